@@ -1,0 +1,35 @@
+"""The one record that comes out of every kind of corpus."""
+
+from dataclasses import dataclass
+
+
+@dataclass(frozen=True, slots=True)
+class Clip:
+    """A recording, or a span of one, with what its corpus says about it."""
+
+    path: str
+    id: str | None = None
+    speaker: str | None = None
+    label: str | None = None
+    gender: str | None = None
+    """`female`, `male` or, if the corpus has other values, those."""
+    text: str | None = None
+    start: float | None = None
+    end: float | None = None
+    channel: int | None = None
+    """Counted from 0."""
+    corpus: str = ""
+    """A short name for the corpus; results are broken down and labels balanced by it."""
+    origin: str = ""
+    """Where the corpus lists this clip, for messages: `metadata.csv row 12`."""
+    problem: str | None = None
+    """Why the entry cannot be used, if the corpus alone shows that."""
+
+    @property
+    def person(self) -> str | None:
+        """The key that keeps a voice on one side of a split.
+
+        `north/01` and `south/01` are reported as two speakers, but they could be one person
+        recorded twice, so they are never split apart.
+        """
+        return self.speaker and (self.speaker.rpartition("/")[2] or self.speaker)

@@ -1,0 +1,1 @@
+"""Arrays in, fitted arrays out. scikit-learn may fit; NumPy alone predicts."""

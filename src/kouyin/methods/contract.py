@@ -1,0 +1,103 @@
+"""What a method is: it extracts features from a stretch of speech, fits, and scores."""
+
+from abc import ABC, abstractmethod
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, replace
+from typing import ClassVar, Protocol
+
+import numpy as np
+
+from kouyin.arrays import Array, Arrays, Samples
+
+Features = Mapping[str, Array]
+"""The features of one stretch: for each of the method's streams, an array of (rows, values)."""
+
+
+class Extractor(Protocol):
+    """A frozen dataclass that turns a stretch into (rows, values), possibly with no rows.
+
+    Its `repr` keys the feature cache, so methods with equal extractors share their features.
+    """
+
+    def __call__(self, samples: Samples) -> Array: ...
+
+
+@dataclass(frozen=True)
+class Examples:
+    """Stretches to learn from, one a row. Features are read from disk on each access."""
+
+    features: Sequence[Features]
+    labels: tuple[str, ...]
+    targets: Array
+    """(stretches, labels) of bool. An unlabelled row has none set; a row labelled only `south`
+    has every label under `south` set."""
+    weights: Array
+    """Balances labels and speakers. The mean over labelled rows is 1; unlabelled rows have 0."""
+    speakers: Array
+    """Whole numbers. Any split inside a method keeps equal numbers together."""
+    genders: Array
+    """Strings; empty where unknown."""
+    seconds: Array
+
+    def __len__(self) -> int:
+        return len(self.features)
+
+    def select(self, mask: Array) -> "Examples":
+        rows = np.flatnonzero(mask)
+        return replace(
+            self,
+            features=[self.features[row] for row in rows],
+            targets=self.targets[rows],
+            weights=self.weights[rows],
+            speakers=self.speakers[rows],
+            genders=self.genders[rows],
+            seconds=self.seconds[rows],
+        )
+
+    def sample(self, stream: str, limit: int, rng: np.random.Generator) -> Array:
+        """Up to about `limit` rows of one stream as float32, spread over the stretches."""
+        # A few rows from each of thousands of files would cost more in reading than they add.
+        chosen = rng.permutation(len(self))[: max(1, limit // 32)]
+        parts, room = [], limit
+        for done, row in enumerate(chosen):
+            values = self.features[row][stream]
+            share = -(-room // (len(chosen) - done))
+            if len(values) > share:
+                values = values[np.sort(rng.choice(len(values), share, replace=False))]
+            parts.append(values)
+            room -= len(values)
+        return np.concatenate(parts, dtype=np.float32)
+
+
+@dataclass(frozen=True)
+class Method(ABC):
+    """A way to score accents. Its fields are its settings: int, float, str or bool, with defaults.
+
+    A method holds no learnt state. `fit` returns plain arrays, which the model file stores and
+    `score` takes back. Check settings in `__post_init__`, raising `UsageError`.
+    """
+
+    name: ClassVar[str]
+    telephone: bool = False
+    """Also train on a copy of each clip that went through a simulated telephone line."""
+
+    @property
+    @abstractmethod
+    def streams(self) -> dict[str, Extractor]:
+        """The features that this method needs, by name."""
+
+    @abstractmethod
+    def fit(self, examples: Examples, seed: int) -> Arrays:
+        """Learn from `examples`, the same way each time. Every label has at least one row."""
+
+    @abstractmethod
+    def score(self, learnt: Arrays, features: Features) -> tuple[Array, float]:
+        """One finite score a label, and how well the stretch fits the training speech.
+
+        The highest score is the method's own raw decision. Neither value grows with the length
+        of the stretch, and for both, more is better.
+        """
+
+    def pinned(self) -> "Method":
+        """This method with whatever could change later, such as a revision, written out."""
+        return self
