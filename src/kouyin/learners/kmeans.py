@@ -1,12 +1,17 @@
 """k-means whose result does not depend on the number of threads, as scikit-learn's does."""
 
+from collections.abc import Callable, Iterable
 from functools import partial
+from typing import Any
 
 import numpy as np
 
 from kouyin.arrays import Array
 from kouyin.errors import CorpusError
 from kouyin.workers import local_workers
+
+Spread = Callable[[Callable[[Any], Any], Iterable[Any]], Iterable[Any]]
+"""Runs a job on items, in order: `Workers.map`, or plain `map` where the caller is a worker."""
 
 _BLOCK_VALUES = 1 << 16  # a block of distances stays in the processor's cache
 _JOB_ROWS = 8192
@@ -15,30 +20,33 @@ _SETTLED = 0.005  # the share of rows that may still be changing sides at the en
 
 
 def fit_kmeans(
-    rows: Array, count: int, seed: int, iterations: int = 25, threads: int | None = None
+    rows: Array, count: int, seed: int, iterations: int = 25, spread: Spread | None = None
 ) -> Array:
     """(count, values) float32 centres, by k-means++ and up to `iterations` of Lloyd's steps.
 
-    Uses every core unless `threads` says otherwise.
+    Uses every core, unless `spread` says how to run the work.
     """
-    from scipy.sparse import csc_array
-
     if len(rows) < count:
         raise CorpusError(f"{count} clusters need at least as many frames; there are {len(rows)}.")
+    if spread is None:
+        with local_workers() as workers:
+            return fit_kmeans(rows, count, seed, iterations, workers.map)
+
+    from scipy.sparse import csc_array
+
     rows = np.ascontiguousarray(rows, dtype=np.float32)
     jobs = [rows[start : start + _JOB_ROWS] for start in range(0, len(rows), _JOB_ROWS)]
     ones, columns = np.ones(len(rows), np.float32), np.arange(len(rows) + 1)
+    centres = _first_centres(rows, count, np.random.default_rng(seed))
     before = np.full(len(rows), -1)
-    with local_workers(threads) as workers:
-        centres = _spread_out(rows, count, np.random.default_rng(seed))
-        for _ in range(iterations):
-            owners = np.concatenate(list(workers.map(partial(nearest, centres=centres), jobs)))
-            sums = csc_array((ones, owners, columns), shape=(count, len(rows))) @ rows
-            sizes = np.bincount(owners, minlength=count)[:, None]
-            np.divide(sums, sizes, out=centres, where=sizes > 0, casting="unsafe")
-            if np.mean(owners != before) < _SETTLED:
-                break
-            before = owners
+    for _ in range(iterations):
+        owners = np.concatenate(list(spread(partial(nearest, centres=centres), jobs)))
+        sums = csc_array((ones, owners, columns), shape=(count, len(rows))) @ rows
+        sizes = np.bincount(owners, minlength=count)[:, None]
+        np.divide(sums, sizes, out=centres, where=sizes > 0, casting="unsafe")
+        if np.mean(owners != before) < _SETTLED:
+            break
+        before = owners
     return centres
 
 
@@ -58,7 +66,7 @@ def nearest(rows: Array, centres: Array) -> Array:
     return owners
 
 
-def _spread_out(rows: Array, count: int, rng: np.random.Generator) -> Array:
+def _first_centres(rows: Array, count: int, rng: np.random.Generator) -> Array:
     """Greedy k-means++ on a sample: of a few far-off rows, take the one that helps most."""
     sample = rows[rng.permutation(len(rows))[: _SEEDING_ROWS_A_CENTRE * count]]
     centred = sample - sample.mean(axis=0)

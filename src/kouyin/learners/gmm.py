@@ -1,0 +1,140 @@
+"""Gaussian mixtures with diagonal covariances, trained by EM on cache-sized float32 blocks.
+
+A Gaussian's log density is linear in (1, x, x²), and those are also the statistics that EM
+gathers. So an iteration is two matrix products and one exponential.
+"""
+
+from collections.abc import Iterator
+from dataclasses import dataclass
+from functools import cached_property, partial
+
+import numpy as np
+
+from kouyin.arrays import Array, Arrays
+from kouyin.learners.kmeans import Spread, fit_kmeans, nearest
+
+ROWS_A_GAUSSIAN = 8
+"""A mixture gets fewer Gaussians than asked rather than fewer rows for each than this."""
+
+_BLOCK_VALUES = 1 << 17
+_JOB_BLOCKS = 4
+_VARIANCE_FLOOR = 0.01  # of the data's variance, as is usual with HTK
+_KMEANS_ROWS_A_GAUSSIAN = 200
+_SETTLED = 1e-3  # gain in log-likelihood a row
+
+
+@dataclass(frozen=True, eq=False)
+class Mixture:
+    """`weights` is (gaussians,); `means` and `variances` are (gaussians, values)."""
+
+    weights: Array
+    means: Array
+    variances: Array
+
+    def to_arrays(self, prefix: str) -> Arrays:
+        return {f"{prefix}.{name}": getattr(self, name) for name in self.__match_args__}
+
+    @classmethod
+    def from_arrays(cls, arrays: Arrays, prefix: str) -> "Mixture":
+        return cls(*(arrays[f"{prefix}.{name}"] for name in cls.__match_args__))
+
+    def log_likelihood(self, rows: Array) -> float:
+        """The mean over `rows`, of which there must be one or more."""
+        return sum(_exponentiate(joint)[1] for joint in self._log_joints(rows)) / len(rows)
+
+    def tokens(self, rows: Array) -> Array:
+        """Each row's most probable Gaussian."""
+        planes = self._planes(self._origin).T
+        blocks = _expand(rows, self._origin, len(self.weights))
+        return np.concatenate([np.empty(0, int), *((b.T @ planes).argmax(axis=1) for b in blocks)])
+
+    def _log_joints(self, rows: Array) -> Iterator[Array]:
+        planes = self._planes(self._origin)
+        return (planes @ block for block in _expand(rows, self._origin, len(self.weights)))
+
+    @cached_property
+    def _origin(self) -> Array:
+        return self.weights @ self.means
+
+    def _planes(self, origin: Array) -> Array:
+        """Times a block expanded about `origin`, these give log(weight * density)."""
+        means, precisions = self.means - origin, 1 / self.variances
+        spread = (np.log(2 * np.pi * self.variances) + means**2 * precisions).sum(axis=1)
+        constants = (np.log(self.weights) - spread / 2)[:, None]
+        return np.hstack([constants, means * precisions, -precisions / 2], dtype=np.float32)
+
+
+def fit_gmm(
+    rows: Array, count: int, seed: int, iterations: int = 20, spread: Spread = map
+) -> Mixture:
+    """Up to `count` Gaussians: k-means, then EM until it settles or `iterations` have run."""
+    count = max(1, min(count, len(rows) // ROWS_A_GAUSSIAN))
+    rng = np.random.default_rng(seed)
+    sample = rows[rng.permutation(len(rows))[: _KMEANS_ROWS_A_GAUSSIAN * count]]
+    centres = fit_kmeans(sample, count, seed, 10, spread)
+    owners = nearest(sample, centres)
+    sizes = np.bincount(owners, minlength=count) + 1
+    within = (sample - centres[owners]).var(axis=0, dtype=float) + _floor(sample)
+    start = Mixture(sizes / sizes.sum(), centres.astype(float), np.tile(within, (count, 1)))
+    return refine(start, rows, iterations, spread)
+
+
+def refine(
+    mixture: Mixture, rows: Array, iterations: int, spread: Spread = map, settled: float = _SETTLED
+) -> Mixture:
+    """Run EM from `mixture`. Sums are taken in a fixed order, however the work is spread."""
+    origin, floor = rows.mean(axis=0, dtype=float), _floor(rows)
+    blocks = list(_expand(rows, origin, len(mixture.weights)))
+    jobs = [blocks[start : start + _JOB_BLOCKS] for start in range(0, len(blocks), _JOB_BLOCKS)]
+    before = -np.inf
+    for _ in range(iterations):
+        parts = list(spread(partial(_gather, mixture._planes(origin)), jobs))
+        statistics, total = (np.sum(column, axis=0) for column in zip(*parts, strict=True))
+        sizes = statistics[:, 0] + 1e-10  # a Gaussian may have lost all its rows
+        means, squares = np.hsplit(statistics[:, 1:] / sizes[:, None], 2)
+        variances = np.maximum(squares - means**2, floor)
+        mixture = Mixture(sizes / sizes.sum(), origin + means, variances)
+        if total - before < settled * len(rows):
+            break
+        before = total
+    return mixture
+
+
+def _floor(rows: Array) -> Array:
+    return np.maximum(_VARIANCE_FLOOR * rows.var(axis=0, dtype=float), 1e-6)
+
+
+def _expand(rows: Array, origin: Array, gaussians: int) -> Iterator[Array]:
+    """Blocks of (1, x, x²), a column a row, with x measured from `origin` to spare float32."""
+    width, step = rows.shape[1], min(max(_BLOCK_VALUES // gaussians, 256), 2048)
+    for start in range(0, len(rows), step):
+        part = rows[start : start + step].T
+        block = np.empty((1 + 2 * width, part.shape[1]), np.float32)
+        block[0] = 1
+        np.subtract(part, origin.astype(np.float32)[:, None], out=block[1 : 1 + width])
+        np.square(block[1 : 1 + width], out=block[1 + width :])
+        yield block
+
+
+def _exponentiate(joint: Array) -> tuple[Array, float]:
+    """Make log joints, in place, proportional to posteriors.
+
+    Returns each column's sum, and the total log-likelihood.
+    """
+    best = joint.max(axis=0)
+    joint -= best
+    joint.clip(-40, 0, out=joint)  # subnormal numbers would slow everything that follows
+    np.exp(joint, out=joint)
+    sums = np.ones(len(joint), np.float32) @ joint
+    return sums, float((best + np.log(sums)).sum(dtype=float))
+
+
+def _gather(planes: Array, blocks: list[Array]) -> tuple[Array, float]:
+    """Each Gaussian's posterior-weighted sum of (1, x, x²), and the total log-likelihood."""
+    statistics, total = np.zeros(planes.shape), 0.0
+    for block in blocks:
+        joint = planes @ block
+        sums, likelihood = _exponentiate(joint)
+        statistics += joint @ (block * (1 / sums)).T
+        total += likelihood
+    return statistics, total
