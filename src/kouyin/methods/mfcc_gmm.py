@@ -1,0 +1,19 @@
+"""Hou et al. 2010, section 5.4.1: a GMM of MFCC frames for each accent."""
+
+from dataclasses import dataclass
+from typing import ClassVar
+
+from kouyin.methods.classic import GmmMethod
+from kouyin.methods.classic_features import MfccSettings
+from kouyin.methods.contract import Extractor
+
+
+@dataclass(frozen=True)
+class MfccGmm(GmmMethod, MfccSettings):
+    """The accent whose GMM of MFCC frames gives the highest likelihood."""
+
+    name: ClassVar[str] = "mfcc-gmm"
+
+    @property
+    def streams(self) -> dict[str, Extractor]:
+        return {"mfcc": self.mfcc_extractor()}
