@@ -22,7 +22,7 @@ _USUAL = {
     "duration": "duration | durationms",
     "channel": "channel | 声道",
     "label": "accent accents 口音 | label dialect subdialect accentlabel 标签 方言 "
-    "| region 地区 区域 | province 省份 | class category 类别 | lang language",
+    "| region 地区 区域 | province 省份 | class category 类别",
 }
 _RANKS = {role: [rank.split() for rank in names.split("|")] for role, names in _USUAL.items()}
 _ROLE_OF = {name: role for role, ranks in _RANKS.items() for rank in ranks for name in rank}

@@ -8,7 +8,7 @@ from typing import Any
 
 from kouyin.corpus.columns import key
 from kouyin.corpus.source import Source
-from kouyin.corpus.table import NoTableError, Row, Table
+from kouyin.corpus.table import NoTableError, Row, Table, is_comment
 from kouyin.errors import CorpusError
 
 MAX_KEYS = 1000
@@ -25,7 +25,7 @@ def open_json_lines(source: Source, file: Path) -> Table:
         if len(names) > MAX_KEYS:
             raise CorpusError(f"{file} is over the limit of {MAX_KEYS} different keys.")
     if not names:
-        raise NoTableError(f"{file} is not JSON Lines. Write one JSON object on each line.")
+        raise NoTableError(f"{file} has no line that is a whole JSON object. Write one a line.")
     header = {_key(name): name for name in names}
 
     def rows() -> Iterator[Row]:
@@ -41,7 +41,8 @@ def open_json_lines(source: Source, file: Path) -> Table:
 
 def _records(source: Source, file: Path) -> Iterator[tuple[int, dict[str, Any] | None]]:
     for number, line in enumerate(source.lines(file), 1):
-        if text := line.strip().strip("[],"):  # an array with one object a line will do
+        text = line.strip().strip("[],")  # an array with one object a line will do
+        if text and not is_comment(text):
             try:
                 record = _DECODER.decode(text)
             except (ValueError, RecursionError):

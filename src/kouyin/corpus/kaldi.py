@@ -19,6 +19,8 @@ Lookup = Callable[[str], str]
 def read_kaldi(source: Source, folder: Path) -> Iterator[Clip]:
     maps = _maps(folder)
     label = find_label(sorted(maps), source.layout, str(folder))
+    if label is None and source.layout.label is None:
+        label = "lang"  # where dialect recipes keep theirs
     speaker_of = _by_utterance(source, folder / "utt2spk")
     files = {"text": folder / "text", "gender": maps.get("gender"), "label": maps.get(label or "")}
     joins = [
@@ -107,5 +109,8 @@ def _base(source: Source, folder: Path) -> str:
     first = [audio for _, _, audio in islice(_entries(source, folder / INDEX), 20)]
     ancestors = _ancestors(folder)
     roots = [above for above in ancestors if (above / "Metadata").is_dir()]
-    bases = map(prefix, [*roots, folder, *ancestors, Path()])
-    return max(bases, key=lambda base: sum(os.access(locate(base, a), os.F_OK) for a in first))
+
+    def found(base: str) -> int:
+        return sum(os.path.isfile(locate(base, audio)) for audio in first)  # noqa: PTH113
+
+    return max(map(prefix, [*roots, folder, *ancestors, Path()]), key=found)

@@ -43,6 +43,8 @@ def read_corpora(sources: Iterable[StrPath], layout: Layout = _USUAL) -> list[Cl
             if len(lacking) == len(distinct):
                 raise lacking[0] from None
             found = list(_read(source, replace(layout, label=None), name))
+        if not found:
+            raise CorpusError(f"{source} lists no recordings.")
         clips += relabelling.apply(found)
     relabelling.check()
     return clips
@@ -51,7 +53,7 @@ def read_corpora(sources: Iterable[StrPath], layout: Layout = _USUAL) -> list[Cl
 def read_inputs(inputs: Iterable[StrPath], layout: Layout = _USUAL) -> Iterator[Clip]:
     """Expand folders and tables, lazily. Anything else is one clip, with its path as given."""
     relabelling = Relabelling(layout)
-    for given in map(os.fspath, inputs):
+    for given in (os.fspath(argument) for argument in inputs):
         # os.path answers False where pathlib raises, as for a name that is too long.
         is_table = formats.is_table(Path(given).name) and os.path.isfile(given)  # noqa: PTH113
         if not (is_table or os.path.isdir(given)):  # noqa: PTH112

@@ -16,8 +16,8 @@ from kouyin.errors import CorpusError
 MAX_TABLE_BYTES = 8 << 30
 MAX_LINE_CHARACTERS = 16 << 20
 _SAMPLE_BYTES = 1 << 20
-# Given a free choice, a detector takes a short GBK table for Korean or Cyrillic.
-_ENCODINGS = ["utf_8", "utf_16", "utf_16_le", "utf_16_be", "gb18030", "cp1252"]
+# Any other candidate, even Windows-1252, wins now and then on a short Chinese table.
+_ENCODINGS = ["utf_8", "utf_16", "utf_16_le", "utf_16_be", "gb18030"]
 _INSIDE_CHARACTER = bytes(range(0x30, 0x100))
 _ABSOLUTE = re.compile(r"/|[A-Za-z]:/")
 

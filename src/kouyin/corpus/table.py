@@ -15,6 +15,7 @@ from kouyin.corpus.values import trim
 from kouyin.errors import CorpusError
 
 HEADER_ROWS = 100
+_TOTALS = ("total", "totals", "grandtotal", "合计", "总计")
 Row = tuple[int, list[str] | str]
 """A row's number, and its cells or the reason why it has none."""
 
@@ -97,5 +98,10 @@ def read_table(source: Source, file: Path, table: Table) -> Iterator[Clip]:
 
 
 def _is_filler(cells: list[str], path: str, path_column: str) -> bool:
-    """An empty row, a comment, or the header again where two tables were joined."""
-    return not any(map(trim, cells)) or cells[0].startswith("# ") or key(path) == path_column
+    """An empty row, a comment, a total, or the header again where two tables were joined."""
+    first = next(filter(None, map(trim, cells)), "")
+    return not first or is_comment(first) or key(first) in _TOTALS or key(path) == path_column
+
+
+def is_comment(text: str) -> bool:
+    return text.startswith(("# ", "// ", "```"))

@@ -17,12 +17,14 @@ _GENDERS = {
 }
 _SIDES = {"left": 0, "l": 0, "a": 0, "左": 0, "right": 1, "r": 1, "b": 1, "右": 1}
 _CLOCK = re.compile(r"(?:(\d+):)?(\d+):(\d+(?:\.\d*)?)")
-_THOUSANDS = re.compile(r"[1-9]\d{0,2},\d{3}")
+_AMBIGUOUS = re.compile(r"[1-9]\d{0,2},\d{3}")
+_GROUPED = re.compile(r"[1-9]\d{0,2}([,. '])\d{3}(?:\1\d{3})*(?!\1)[.,]\d+|\d{1,3}( )\d{3}")
+_SPREADSHEET_ERROR = re.compile(r"#[A-Z/0]+[!?]")
 
 
 def trim(cell: str) -> str:
     """Drop the spaces around a cell, the invisible ones too."""
-    return cell.strip().strip("\ufeff\u200b\u200e\u200f\u202a\u202c").strip()
+    return cell.strip().strip("\0\ufeff\u200b\u200e\u200f\u202a\u202c").strip()
 
 
 def present(cell: str) -> str | None:
@@ -32,14 +34,16 @@ def present(cell: str) -> str | None:
 
 @lru_cache(4096)
 def to_name(cell: str) -> str | None:
-    return present(" ".join(unicodedata.normalize("NFC", trim(cell)).split()))
+    name = " ".join(unicodedata.normalize("NFC", trim(cell)).split())
+    return None if _SPREADSHEET_ERROR.fullmatch(name) else present(name)
 
 
 @lru_cache(4096)
 def to_label(cell: str) -> str | None:
-    levels = (level.strip() for level in (to_name(cell) or "").replace("／", "/").split("/"))
-    label = present("/".join(filter(None, levels)))
-    return label and unicodedata.normalize("NFC", label.lower())
+    """One spelling for `South / Min`, `south/min.` and `ｓｏｕｔｈ／ｍｉｎ`."""
+    levels = unicodedata.normalize("NFKC", to_name(cell) or "").rstrip(".。").split("/")
+    label = present("/".join(filter(None, map(str.strip, levels))))
+    return label and label.lower()
 
 
 def to_gender(cell: str) -> str | None:
@@ -52,11 +56,12 @@ def to_seconds(cell: str, *, decimal_comma: bool = False) -> float | None:
     if not present(cell):
         return None
     text = unicodedata.normalize("NFKC", cell).replace("−", "-").removesuffix("s").strip()
-    if not decimal_comma and _THOUSANDS.fullmatch(text):
+    if not decimal_comma and _AMBIGUOUS.fullmatch(text):
         either = f"{text.replace(',', '.')} or {text.replace(',', '')}"
         raise ValueError(f"the time {cell!r} is ambiguous: write {either}")
-    if "." not in text:
-        text = text.replace(",", ".")
+    if grouped := _GROUPED.fullmatch(text):
+        text = text.replace(grouped[1] or grouped[2], "")
+    text = text.replace(",", ".")
     if clock := _CLOCK.fullmatch(text):
         hours, minutes, seconds = map(float, clock.groups("0"))
         seconds += 3600 * hours + 60 * minutes

@@ -111,7 +111,7 @@ def _merged_down(sheet: Any) -> dict[int, list[tuple[int, int]]]:
 
 def _text(cell: Any) -> str:
     value = cell.value
-    if value is None or cell.data_type == "e":
+    if value is None:
         return ""
     if isinstance(value, timedelta):
         return str(value.total_seconds())
