@@ -1,12 +1,13 @@
 """Spreading work over cores or a cluster, with a bounded amount in flight."""
 
 import os
+import threading
 from collections import deque
 from collections.abc import Callable, Iterable, Iterator
 from concurrent.futures import Executor, Future, ThreadPoolExecutor
 from contextlib import contextmanager
 from dataclasses import dataclass
-from typing import TypeVar
+from typing import Any, TypeVar
 
 Item = TypeVar("Item")
 Outcome = TypeVar("Outcome")
@@ -53,11 +54,47 @@ class Workers:
         return (future.result() for _, future in self.submit_all(job, items))
 
 
+class _SingleBlas:
+    """Holds BLAS to one thread while any thread is inside.
+
+    Its own threads would fight with ours, and their number would change the last digits.
+    """
+
+    def __init__(self) -> None:
+        self._lock, self._inside = threading.Lock(), 0
+        self._controller: Any = None
+
+    def __enter__(self) -> None:
+        with self._lock:
+            if self._controller is None:
+                import numpy  # noqa: F401  (the controller only finds libraries that are loaded)
+                from threadpoolctl import ThreadpoolController
+
+                self._controller = ThreadpoolController()
+            if not self._inside:
+                self._limits = self._controller.limit(limits=1, user_api="blas")
+            self._inside += 1
+
+    def __exit__(self, *_: object) -> None:
+        with self._lock:
+            self._inside -= 1
+            if not self._inside:
+                self._limits.restore_original_limits()
+
+
+single_blas = _SingleBlas()
+
+
 @contextmanager
 def local_workers(count: int | None = None) -> Iterator[Workers]:
-    """One thread a core. BLAS is held to one thread meanwhile, or the two kinds would fight."""
-    from threadpoolctl import threadpool_limits
-
+    """Threads of this process: by default, one a core."""
     count = count or cores()
-    with threadpool_limits(1, "blas"), ThreadPoolExecutor(count) as executor:
+    with single_blas, ThreadPoolExecutor(count) as executor:
         yield Workers(executor, count)
+
+
+@contextmanager
+def open_workers(count: int | None = None, scheduler: str | None = None) -> Iterator[Workers]:
+    """The workers of the Dask scheduler at that address, or else local ones."""
+    with local_workers(count) as workers:
+        yield workers

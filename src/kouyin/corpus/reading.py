@@ -30,12 +30,12 @@ def read_corpus(source: StrPath, layout: Layout = _USUAL) -> Iterator[Clip]:
 def read_corpora(sources: Iterable[StrPath], layout: Layout = _USUAL) -> list[Clip]:
     """List several corpora under distinct names. One is enough to have `layout.label`."""
     distinct = {os.path.realpath(source): source for source in sources}.values()
-    uses = Counter(map(_name, distinct))
+    uses = Counter(map(corpus_name, distinct))
     relabelling = Relabelling(layout)
     clips: list[Clip] = []
     lacking = []
     for source in distinct:
-        name = _name(source) if uses[_name(source)] == 1 else Path(source).as_posix()
+        name = corpus_name(source) if uses[corpus_name(source)] == 1 else Path(source).as_posix()
         try:
             found = list(_read(source, layout, name))
         except NoSuchLabelError as error:
@@ -83,12 +83,12 @@ def _read(source: StrPath, layout: Layout, name: str | None = None) -> Iterator[
         raise CorpusError("The path of the corpus is empty.")
     try:
         root = path if path.is_dir() else path.parent
-        yield from formats.read(Source(root, name or _name(source), layout), path)
+        yield from formats.read(Source(root, name or corpus_name(source), layout), path)
     except OSError as error:
         raise CorpusError(f"{error.filename or path} cannot be read: {error.strerror}.") from error
 
 
-def _name(source: StrPath) -> str:
+def corpus_name(source: StrPath) -> str:
     path = Path(os.path.normpath(Path(source).absolute()))
     if formats.is_main_table(path.name):
         return path.parent.name

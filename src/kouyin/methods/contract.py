@@ -8,6 +8,7 @@ from typing import ClassVar, Protocol
 import numpy as np
 
 from kouyin.arrays import Array, Arrays, Samples
+from kouyin.workers import Progress, quiet
 
 Features = Mapping[str, Array]
 """The features of one stretch: for each of the method's streams, an array of (rows, values)."""
@@ -78,6 +79,8 @@ class Method(ABC):
     """
 
     name: ClassVar[str]
+    has_own_rule: ClassVar[bool] = True
+    """Whether tables report its highest raw score, as a paper does, or the most probable label."""
     telephone: bool = False
     """Also train on a copy of each clip that went through a simulated telephone line."""
 
@@ -98,6 +101,6 @@ class Method(ABC):
         of the stretch, and for both, more is better.
         """
 
-    def pinned(self) -> "Method":
-        """This method with whatever could change later, such as a revision, written out."""
+    def prepared(self, progress: Progress = quiet) -> "Method":
+        """Fetch what it needs, and write out any setting that could drift, such as a revision."""
         return self

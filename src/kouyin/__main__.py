@@ -1,0 +1,3 @@
+from kouyin.cli import main
+
+main()

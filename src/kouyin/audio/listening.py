@@ -1,0 +1,56 @@
+"""Which part of a recording to listen to, and how to read it if it has no header."""
+
+import math
+from dataclasses import dataclass, replace
+
+from kouyin.errors import UsageError
+
+MIN_RATE, MAX_RATE = 4_000, 384_000
+ENCODINGS = {"s16le": 2, "s16be": 2, "s24le": 3, "s32le": 4, "f32le": 4, "u8": 1}
+ENCODINGS |= {"mulaw": 1, "alaw": 1}
+"""Headerless encodings, and the bytes in a sample of each."""
+
+
+@dataclass(frozen=True)
+class Listening:
+    sample_rate: int | None = None
+    """Of an array or of headerless PCM. A file with a header ignores it."""
+    encoding: str | None = None
+    """Of headerless PCM: one of `ENCODINGS`, by default s16le."""
+    channel: int | None = None
+    """Counted from 0. By default, the one with the speech."""
+    start: float | None = None
+    end: float | None = None
+    max_speech: float | None = None
+    """Stop after this many seconds of speech."""
+    max_seconds: float = 24 * 3600
+    """Refuse audio that runs longer than this."""
+
+    def __post_init__(self) -> None:
+        if self.sample_rate is not None and not MIN_RATE <= self.sample_rate <= MAX_RATE:
+            raise UsageError(f"the sample rate must be from {MIN_RATE} to {MAX_RATE} Hz")
+        if self.encoding is not None and self.encoding not in ENCODINGS:
+            raise UsageError(f"unknown encoding {self.encoding!r}: use {', '.join(ENCODINGS)}")
+        if self.channel is not None and not (isinstance(self.channel, int) and self.channel >= 0):
+            raise UsageError("the channel must be a whole number, counted from 0")
+        if not 0 <= (self.start or 0) < 1e7:
+            raise UsageError("the start must be a time within the recording")
+        if self.end is not None and not (self.start or 0) < self.end < math.inf:
+            raise UsageError("the end must come after the start")
+        if self.max_speech is not None and not 0.5 <= self.max_speech < math.inf:
+            raise UsageError("the most speech to hear must be at least 0.5 s")
+
+    def within(self, *, start: float | None, end: float | None, channel: int | None) -> "Listening":
+        """For a clip of a corpus, which may name its own span and channel."""
+        own = {"start": start, "end": end, "channel": channel}
+        return replace(self, **{name: value for name, value in own.items() if value is not None})
+
+
+def channel_number(name: str | None) -> int | None:
+    """A channel as people type it."""
+    if name is None:
+        return None
+    number = {"left": "0", "right": "1"}.get(name.lower(), name)
+    if not (number.isdecimal() and len(number) < 4):
+        raise UsageError(f"the channel must be left, right or a number from 0, not {name!r}")
+    return int(number)

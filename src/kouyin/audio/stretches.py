@@ -1,0 +1,87 @@
+"""Gathering speech, without its pauses, into stretches: the unit that methods score."""
+
+import math
+from dataclasses import dataclass
+
+import numpy as np
+
+from kouyin.arrays import RATE, Array, Samples
+from kouyin.audio.speech import HOP, SpeechDetector
+
+_FRAMES_A_SECOND = RATE // HOP
+# A stretch is cut once there is enough left over for the next one to stand on its own.
+_SHORTEST_CUT, _LONGEST_CUT, _FULL = (seconds * _FRAMES_A_SECOND for seconds in (6, 10, 12))
+MIN_SECONDS = 0.5
+"""Less speech than this is not judged."""
+
+
+@dataclass(frozen=True)
+class Stretch:
+    """Up to 12 s of speech, with no offset and a peak of 1."""
+
+    samples: Samples
+    times: Array
+    """When each 20 ms of it begins in the recording."""
+
+    @property
+    def seconds(self) -> float:
+        return len(self.samples) / RATE
+
+    @property
+    def spans(self) -> list[tuple[float, float]]:
+        """The start and end, in the recording, of each unbroken part."""
+        parts = np.split(self.times, np.flatnonzero(np.diff(self.times) > 1.5 * HOP / RATE) + 1)
+        return [(float(part[0]), float(part[-1]) + HOP / RATE) for part in parts]
+
+
+def normalised(samples: Samples) -> Samples:
+    centred = samples - samples.mean()
+    return centred / max(np.abs(centred).max(), np.float32(1e-9))
+
+
+class Stretcher:
+    """Takes one channel in blocks of any size, and gives stretches as they fill."""
+
+    def __init__(self, *, start: float = 0, max_speech: float | None = None) -> None:
+        self._detector = SpeechDetector()
+        self._start, self._decided = start, 0
+        self._room = math.inf if max_speech is None else math.ceil(max_speech * _FRAMES_A_SECOND)
+        self._samples = np.zeros((0, HOP), np.float32)
+        self._times, self._level = np.zeros(0), np.zeros(0)
+
+    @property
+    def satisfied(self) -> bool:
+        """Whether it has as much speech as was asked for."""
+        return self._room <= 0
+
+    @property
+    def open(self) -> Stretch | None:
+        """The speech that is not yet in a stretch."""
+        return self._stretch(len(self._times)) if len(self._times) else None
+
+    def push(self, samples: Samples, *, last: bool = False) -> list[Stretch]:
+        frames = self._detector.push(samples, last=last)
+        kept = np.flatnonzero(frames.speech)
+        kept = kept[: int(min(self._room, len(kept)))]
+        times = self._start + (self._decided + kept) / _FRAMES_A_SECOND
+        self._samples = np.concatenate([self._samples, frames.samples[kept]])
+        self._times = np.concatenate([self._times, times])
+        self._level = np.concatenate([self._level, frames.level[kept]])
+        self._decided += len(frames.speech)
+        self._room -= len(kept)
+        stretches = []
+        while len(self._times) > _FULL:
+            quietest = int(self._level[_SHORTEST_CUT:_LONGEST_CUT].argmin())
+            stretches.append(self._take(_SHORTEST_CUT + quietest))
+        if last and len(self._times):
+            stretches.append(self._take(len(self._times)))
+        return stretches
+
+    def _stretch(self, count: int) -> Stretch:
+        return Stretch(normalised(self._samples[:count].ravel()), self._times[:count])
+
+    def _take(self, count: int) -> Stretch:
+        stretch = self._stretch(count)
+        self._samples, self._times = self._samples[count:], self._times[count:]
+        self._level = self._level[count:]
+        return stretch

@@ -1,0 +1,132 @@
+"""An evaluation, for a person."""
+
+from collections.abc import Mapping, Sequence
+from typing import Any
+
+from kouyin.cli.description import interval, show_findings
+from kouyin.cli.terminal import say, table
+
+Record = Mapping[str, Any]
+
+
+def show_evaluation(evaluation: Record, swept: Sequence[str]) -> None:
+    scores, labels = evaluation["scores"], evaluation["labels"]
+    say(f"{evaluation['protocol']} {evaluation['speakers']} speakers, {evaluation['clips']} clips.")
+    _show_accuracy(scores, "accuracy")
+    if scores[0]["broad_accuracy"]:
+        _show_accuracy(scores, "broad_accuracy")
+    _section(
+        "Recall", ["", *labels], [[s["name"], *map(_percent, s["recall"].values())] for s in scores]
+    )
+    if swept:
+        _show_sweep(scores, swept)
+    else:
+        _show_comparisons(evaluation["comparisons"], labels)
+        _show_probabilities(scores)
+        _show_breakdowns(scores)
+        for score in scores:
+            rows = zip(labels, score["confusion"], strict=True)
+            title = f"What {score['name']} calls each label"
+            _section(
+                title, ["truth", *labels], [[label, *map(_percent, row)] for label, row in rows]
+            )
+    show_findings(finding["text"] for finding in evaluation["findings"])
+
+
+def _section(title: str, header: Sequence[str], rows: Sequence[Sequence[object]]) -> None:
+    if rows:
+        say()
+        say(title)
+        table(header, rows)
+
+
+def _percent(share: float | None) -> str:
+    return "-" if share is None else f"{share:.1%}"
+
+
+def _show_accuracy(scores: Sequence[Record], key: str) -> None:
+    labels = scores[0][key]["labels"]
+    _section(
+        f"Balanced accuracy among {', '.join(labels)} (95% interval; chance is {1 / len(labels):.0%})",
+        ["", "a clip", "a speaker"],
+        [
+            [s["name"], interval(s[key]["per_clip"]), interval(s[key]["per_speaker"])]
+            for s in scores
+        ],
+    )
+    if weak := [s["name"] for s in scores if s[key]["per_clip"]["low"] <= 1 / len(labels)]:
+        say(f"No better than chance: {', '.join(weak)}.")
+
+
+def _show_sweep(scores: Sequence[Record], swept: Sequence[str]) -> None:
+    """The first swept setting runs across, as in Zhao's tables."""
+    key = swept[0].replace("-", "_")
+    rows: dict[str, dict[object, str]] = {}
+    for score in (score for score in scores if key in score["settings"]):
+        name = " ".join(word for word in score["name"].split() if not word.startswith(f"{key}="))
+        accuracy = _percent(score["accuracy"]["per_clip"]["value"])
+        rows.setdefault(name, {})[score["settings"][key]] = accuracy
+    values = next(iter(rows.values()))
+    cells = [[name, *row.values()] for name, row in rows.items()]
+    _section("Balanced accuracy a clip", [key, *map(str, values)], cells)
+    say("The best of a sweep was picked on the test folds, so it overstates what new speakers get.")
+
+
+def _show_comparisons(comparisons: Sequence[Record], labels: Sequence[str]) -> None:
+    names = [f"{c['name']} over {c['baseline']}" for c in comparisons]
+    _section(
+        "Gain, paired by speaker",
+        ["", "a clip", "a speaker"],
+        [
+            [name, interval(c["per_clip"], "+"), interval(c["per_speaker"], "+")]
+            for name, c in zip(names, comparisons, strict=True)
+        ],
+    )
+    _section(
+        "Relative error reduction",
+        ["", *labels, "overall"],
+        [
+            [name, *map(_percent, [*c["error_reduction_by_label"].values(), c["error_reduction"]])]
+            for name, c in zip(names, comparisons, strict=True)
+        ],
+    )
+
+
+def _show_probabilities(scores: Sequence[Record]) -> None:
+    figures = {"macro-F1": "macro_f1", "log loss": "log_loss"}
+    figures |= {"calibration error": "calibration_error", "Cavg": "cavg"}
+    rows = [[s["name"], *(f"{s[key]:.3f}" for key in figures.values())] for s in scores]
+    _section("Other figures", ["", *figures], rows)
+    rows = [[s["name"], *map(_percent, s["answers"].values())] for s in scores]
+    _section("Statuses", ["", "ok", "uncertain", "unfamiliar", "right when ok"], rows)
+    shares = (0.2, 0.4, 0.6, 0.8, 1.0)
+    rows = [
+        [s["name"], *(_percent(_at(s["abstention"], share)) for share in shares)] for s in scores
+    ]
+    _section("Accuracy on the most confident clips", ["", *(f"{s:.0%}" for s in shares)], rows)
+
+
+def _at(curve: Sequence[Record], coverage: float) -> float:
+    return min(curve, key=lambda point: abs(point["coverage"] - coverage))["accuracy"]
+
+
+def _show_breakdowns(scores: Sequence[Record]) -> None:
+    rows = [
+        [f"{n} s", *(interval(s["by_seconds"][n]) for s in scores)] for n in scores[0]["by_seconds"]
+    ]
+    names = [score["name"] for score in scores]
+    _section("Accuracy by seconds of speech, one trial a speaker", ["", *names], rows)
+    for key, title in (("by_gender", "gender"), ("by_corpus", "corpus")):
+        rows = [
+            [_group(value, own, scores[0]), *(interval(s[key][value]["per_clip"]) for s in scores)]
+            for value, own in scores[0][key].items()
+        ]
+        _section(f"Accuracy a clip by {title}", ["", *names], rows if len(rows) > 1 else [])
+    rows = [[s["name"], interval(s["telephone"]["per_clip"])] for s in scores if s["telephone"]]
+    _section("Through a simulated 8 kHz line", ["", "a clip"], rows)
+
+
+def _group(value: str, accuracy: Record, score: Record) -> str:
+    partial = accuracy["labels"] != score["accuracy"]["labels"]
+    only = f"; only {', '.join(accuracy['labels'])}" if partial else ""
+    return f"{value} ({accuracy['speakers']} speakers{only})"

@@ -1,0 +1,57 @@
+"""Running the encoder on one stretch."""
+
+import os
+import threading
+from dataclasses import dataclass, field
+from functools import lru_cache
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from kouyin.arrays import Array, Samples
+from kouyin.errors import EncoderError
+from kouyin.features.whisper.log_mel import power_spectrogram
+from kouyin.features.whisper.store import GRAPH_VERSION, graph_file
+from kouyin.workers import Progress, cores, quiet
+
+os.environ["ORT_DISABLE_TELEMETRY"] = "1"  # read when ONNX Runtime is imported
+_LOADING = threading.Lock()
+
+
+@dataclass(frozen=True)
+class Encoder:
+    """16 kHz samples to (frames, width) of float16: 50 frames a second, each standardised."""
+
+    name: str = field(repr=False)
+    revision: str
+    layers: int
+    version: int = GRAPH_VERSION
+
+    def fetch(self, progress: Progress = quiet) -> Path:
+        return graph_file(self.name, self.revision, self.layers, progress)
+
+    def __call__(self, samples: Samples) -> Array:
+        with _LOADING:
+            session = _session(self.fetch())
+        # One stretch a call: integer scales span the whole input, so companions would change it.
+        frames = session.run(None, {"power": power_spectrogram(samples)})[0]
+        frames -= frames.mean(axis=1, keepdims=True)
+        frames /= frames.std(axis=1, keepdims=True)
+        return frames.astype(np.float16)
+
+
+@lru_cache(maxsize=2)
+def _session(path: Path) -> Any:
+    import onnxruntime
+
+    options = onnxruntime.SessionOptions()
+    options.intra_op_num_threads = min(cores(), 8)
+    # Idle threads must sleep: in a batch, their cores are busy with other clips.
+    options.add_session_config_entry("session.intra_op.allow_spinning", "0")
+    options.enable_mem_pattern = False  # no two stretches have the same length
+    options.log_severity_level = 4
+    try:
+        return onnxruntime.InferenceSession(path, options, providers=["CPUExecutionProvider"])
+    except Exception as error:  # its errors share no narrower base
+        raise EncoderError(f"the cached encoder is damaged: delete {path} and try again") from error

@@ -1,0 +1,1 @@
+"""Corpus to model, and the parts of that which evaluation shares."""

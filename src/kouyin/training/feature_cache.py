@@ -1,0 +1,97 @@
+"""Features on disk, keyed by audio content and settings. Training reads them from here too."""
+
+import hashlib
+import json
+import os
+from contextlib import suppress
+from dataclasses import asdict, dataclass
+from functools import lru_cache
+from pathlib import Path
+
+import numpy as np
+import safetensors
+import safetensors.numpy
+
+from kouyin.arrays import Array
+from kouyin.audio.listening import Listening
+from kouyin.audio.recording import open_file
+from kouyin.errors import KouyinError, UsageError
+from kouyin.files import cache_folder, replacing
+
+_VERSION = 1  # raise it when decoding, speech detection or an extractor changes its output
+
+
+@dataclass(frozen=True)
+class Speech:
+    """What a clip holds, whichever features were taken from it."""
+
+    seconds: list[float]
+    """Of each stretch."""
+    fingerprint: str
+    """Of the decoded speech: the same for copies that differ in tags or lossless format."""
+    two_voices: bool
+
+
+def content_key(path: str, listening: Listening) -> str:
+    with open_file(path) as file:
+        status = os.fstat(file.fileno())
+    version = (status.st_ino, status.st_size, status.st_mtime_ns, status.st_ctime_ns)
+    return f"{_VERSION} {_digest(path, version)} {listening}"
+
+
+@lru_cache(maxsize=4096)  # a long recording is hashed once for all its spans
+def _digest(path: str, version: object) -> str:
+    with open_file(path) as file:
+        return hashlib.file_digest(file, "sha256").hexdigest()  # type: ignore[arg-type]
+
+
+class FeatureCache:
+    def __init__(self) -> None:
+        self._folder = cache_folder() / "features"
+        try:
+            self._limit = float(os.environ.get("KOUYIN_CACHE_GB", 20)) * 1e9
+        except ValueError:
+            raise UsageError("KOUYIN_CACHE_GB must be a number of gigabytes") from None
+
+    def speech(self, key: str) -> Speech | None:
+        """None if the entry is absent or damaged. Marks it as recently used."""
+        try:
+            with safetensors.safe_open(self._path(key), "numpy") as file:
+                speech = Speech(**json.loads(file.metadata()["speech"]))
+            os.utime(self._path(key))
+        except (OSError, safetensors.SafetensorError):
+            return None
+        return speech
+
+    def read(self, key: str, stretch: int) -> Array:
+        with safetensors.safe_open(self._path(key), "numpy") as file:
+            return file.get_tensor(str(stretch))
+
+    def write(self, key: str, speech: Speech, stretches: list[Array]) -> None:
+        arrays = {str(index): np.ascontiguousarray(v) for index, v in enumerate(stretches)}
+        content = safetensors.numpy.save(arrays, {"speech": json.dumps(asdict(speech))})
+        try:
+            self._folder.mkdir(mode=0o700, parents=True, exist_ok=True)  # features betray speech
+            with replacing(self._path(key), durable=False) as scratch:
+                scratch.write_bytes(content)
+        except OSError as error:
+            raise KouyinError(
+                f"cannot write features to {self._folder} ({error.strerror}): "
+                "set KOUYIN_CACHE to a folder with room"
+            ) from error
+
+    def trim(self) -> None:
+        """Delete the least recently used entries that are over the limit."""
+        entries = []
+        for path in self._folder.glob("*"):
+            with suppress(FileNotFoundError):
+                status = path.stat()
+                entries.append((status.st_mtime, status.st_size, path))
+        room = self._limit
+        for _, size, path in sorted(entries, reverse=True):
+            room -= size
+            if room < 0:
+                path.unlink(missing_ok=True)
+
+    def _path(self, key: str) -> Path:
+        return self._folder / hashlib.sha256(key.encode()).hexdigest()[:40]
