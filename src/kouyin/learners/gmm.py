@@ -16,8 +16,7 @@ from kouyin.learners.kmeans import Spread, fit_kmeans, nearest
 ROWS_A_GAUSSIAN = 8
 """A mixture gets fewer Gaussians than asked rather than fewer rows for each than this."""
 
-_BLOCK_VALUES = 1 << 17
-_JOB_BLOCKS = 4
+_BLOCK_VALUES = 1 << 19  # enough to hide NumPy's overhead, few enough to stay in cache
 _VARIANCE_FLOOR = 0.01  # of the data's variance, as is usual with HTK
 _KMEANS_ROWS_A_GAUSSIAN = 200
 _SETTLED = 1e-3  # gain in log-likelihood a row
@@ -74,7 +73,7 @@ def fit_gmm(
     centres = fit_kmeans(sample, count, seed, 10, spread)
     owners = nearest(sample, centres)
     sizes = np.bincount(owners, minlength=count) + 1
-    within = (sample - centres[owners]).var(axis=0, dtype=float) + _floor(sample)
+    within = (sample - centres[owners]).var(axis=0, dtype=float) + _floor(sample.var(axis=0))
     start = Mixture(sizes / sizes.sum(), centres.astype(float), np.tile(within, (count, 1)))
     return refine(start, rows, iterations, spread)
 
@@ -83,30 +82,37 @@ def refine(
     mixture: Mixture, rows: Array, iterations: int, spread: Spread = map, settled: float = _SETTLED
 ) -> Mixture:
     """Run EM from `mixture`. Sums are taken in a fixed order, however the work is spread."""
-    origin, floor = rows.mean(axis=0, dtype=float), _floor(rows)
+    origin = mixture._origin
     blocks = list(_expand(rows, origin, len(mixture.weights)))
-    jobs = [blocks[start : start + _JOB_BLOCKS] for start in range(0, len(blocks), _JOB_BLOCKS)]
     before = -np.inf
     for _ in range(iterations):
-        parts = list(spread(partial(_gather, mixture._planes(origin)), jobs))
-        statistics, total = (np.sum(column, axis=0) for column in zip(*parts, strict=True))
-        sizes = statistics[:, 0] + 1e-10  # a Gaussian may have lost all its rows
-        means, squares = np.hsplit(statistics[:, 1:] / sizes[:, None], 2)
-        variances = np.maximum(squares - means**2, floor)
-        mixture = Mixture(sizes / sizes.sum(), origin + means, variances)
+        parts = list(spread(partial(_gather, mixture._planes(origin)), blocks))
+        statistics, total = (
+            np.sum(column, axis=0, dtype=float) for column in zip(*parts, strict=True)
+        )
+        sizes, means, variances = _moments(statistics)
+        floor = _floor(_moments(statistics.sum(axis=0, keepdims=True))[2])
+        mixture = Mixture(sizes / sizes.sum(), origin + means, np.maximum(variances, floor))
         if total - before < settled * len(rows):
             break
         before = total
     return mixture
 
 
-def _floor(rows: Array) -> Array:
-    return np.maximum(_VARIANCE_FLOOR * rows.var(axis=0, dtype=float), 1e-6)
+def _moments(statistics: Array) -> tuple[Array, Array, Array]:
+    """Sizes, means and variances from sums of (1, x, x²)."""
+    sizes = statistics[:, 0] + 1e-10  # a Gaussian may have lost all its rows
+    averages, width = statistics[:, 1:] / sizes[:, None], statistics.shape[1] // 2
+    return sizes, averages[:, :width], averages[:, width:] - averages[:, :width] ** 2
+
+
+def _floor(overall_variances: Array) -> Array:
+    return np.maximum(_VARIANCE_FLOOR * overall_variances, 1e-6)
 
 
 def _expand(rows: Array, origin: Array, gaussians: int) -> Iterator[Array]:
     """Blocks of (1, x, x²), a column a row, with x measured from `origin` to spare float32."""
-    width, step = rows.shape[1], min(max(_BLOCK_VALUES // gaussians, 256), 2048)
+    width, step = rows.shape[1], min(max(_BLOCK_VALUES // gaussians, 256), 8192)
     for start in range(0, len(rows), step):
         part = rows[start : start + step].T
         block = np.empty((1 + 2 * width, part.shape[1]), np.float32)
@@ -129,12 +135,9 @@ def _exponentiate(joint: Array) -> tuple[Array, float]:
     return sums, float((best + np.log(sums)).sum(dtype=float))
 
 
-def _gather(planes: Array, blocks: list[Array]) -> tuple[Array, float]:
+def _gather(planes: Array, block: Array) -> tuple[Array, float]:
     """Each Gaussian's posterior-weighted sum of (1, x, x²), and the total log-likelihood."""
-    statistics, total = np.zeros(planes.shape), 0.0
-    for block in blocks:
-        joint = planes @ block
-        sums, likelihood = _exponentiate(joint)
-        statistics += joint @ (block * (1 / sums)).T
-        total += likelihood
-    return statistics, total
+    joint = planes @ block
+    sums, total = _exponentiate(joint)
+    joint *= 1 / sums
+    return joint @ block.T, total
