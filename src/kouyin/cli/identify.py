@@ -1,12 +1,18 @@
-from typing import Annotated
+import os
+import sys
+from dataclasses import replace
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated
 
-from typer import Argument, Exit
+from typer import Argument, Exit, Option
 
 from kouyin.audio.listening import Listening
 from kouyin.cli import options
-from kouyin.cli.terminal import progress_bars
-from kouyin.corpus import Layout, read_inputs
-from kouyin.workers import open_workers
+from kouyin.cli.terminal import printable, progress_bars
+from kouyin.corpus import Layout
+
+if TYPE_CHECKING:
+    from kouyin.batch import Batch
 
 
 @options.group("layout", options.layout)
@@ -19,6 +25,13 @@ def identify(
     *,
     model_file: options.ModelFile = None,
     as_json: options.Json = False,
+    out: Annotated[
+        Path | None,
+        Option(metavar="FILE", help="Write to a .jsonl or .csv file. The same command resumes."),
+    ] = None,
+    by_speaker: Annotated[
+        bool, Option("--by-speaker", help="One result for all the clips of each speaker.")
+    ] = False,
     workers: options.WorkerCount = None,
     scheduler: options.Scheduler = None,
     priors: dict[str, float],
@@ -26,14 +39,38 @@ def identify(
     layout: Layout,
 ) -> None:
     """Say which accent each recording sounds like."""
-    from kouyin.batch import identify_all
-    from kouyin.cli.chart import show_result
+    from kouyin.batch import Batch
     from kouyin.model import load
 
-    model, failed = load(model_file), False
-    with progress_bars() as progress, open_workers(workers, scheduler) as pool:
-        model.method.prepared(progress)
-        for result in identify_all(model, read_inputs(inputs, layout), listening, priors, pool):
-            failed = failed or result.status == "error"
-            print(result.to_json(), flush=True) if as_json else show_result(result)
+    model = load(model_file)
+    try:
+        with progress_bars() as progress:
+            batch = Batch(
+                model, by_speaker, priors, listening, layout, workers, scheduler, progress
+            )
+            failed = _write(batch, inputs, out) if out else _print(batch, inputs, as_json)
+    except KeyboardInterrupt:
+        os._exit(130)  # every row is flushed, and Python would wait for the clips in progress
     raise Exit(int(failed))
+
+
+def _write(batch: "Batch", inputs: list[str], out: Path) -> bool:
+    summary = batch.write(inputs, out)
+    counts = f"{summary.written:,} new, {summary.resumed:,} from before, {summary.failed:,} failed"
+    print(printable(f"Rows in {out}: {counts}."), file=sys.stderr)
+    return summary.failed > 0
+
+
+def _print(batch: "Batch", inputs: list[str], as_json: bool) -> bool:
+    any_failed = False
+    for _, result, failed in batch.verdicts(inputs):
+        any_failed |= failed
+        if as_json:
+            print(result.to_json(), flush=True)
+            continue
+        from kouyin.cli.chart import show_result
+
+        if batch.by_speaker and result.speaker:
+            result = replace(result, path=f"{result.path}, speaker {result.speaker}")
+        show_result(result)
+    return any_failed

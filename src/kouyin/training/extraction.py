@@ -4,6 +4,7 @@ import hashlib
 from collections.abc import Collection, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from functools import partial
+from pathlib import Path
 
 from kouyin.arrays import Array
 from kouyin.audio.listening import Listening
@@ -111,7 +112,8 @@ def extract(
     waiting = [
         (source, missing) for source, missing in zip(sources, lacking, strict=True) if missing
     ]
-    jobs = ((source.clip.path, source.listening, missing) for source, missing in waiting)
+    here = Path.cwd()  # a cluster's workers have working directories of their own
+    jobs = ((str(here / source.clip.path), source.listening, lack) for source, lack in waiting)
     futures = (future for _, future in workers.submit_all(_extract, jobs))
     for done, ((source, _), future) in enumerate(zip(waiting, futures, strict=True), 1):
         try:

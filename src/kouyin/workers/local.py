@@ -1,4 +1,4 @@
-"""Spreading work over cores or a cluster, with a bounded amount in flight."""
+"""Spreading work over threads, with a bounded amount in flight."""
 
 import os
 import threading
@@ -89,12 +89,12 @@ single_blas = _SingleBlas()
 def local_workers(count: int | None = None) -> Iterator[Workers]:
     """Threads of this process: by default, one a core."""
     count = count or cores()
-    with single_blas, ThreadPoolExecutor(count) as executor:
-        yield Workers(executor, count)
-
-
-@contextmanager
-def open_workers(count: int | None = None, scheduler: str | None = None) -> Iterator[Workers]:
-    """The workers of the Dask scheduler at that address, or else local ones."""
-    with local_workers(count) as workers:
-        yield workers
+    executor, interrupted = ThreadPoolExecutor(count), False
+    with single_blas:
+        try:
+            yield Workers(executor, count)
+        except (KeyboardInterrupt, GeneratorExit):
+            interrupted = True  # a running job may be hours of audio that nobody wants any more
+            raise
+        finally:
+            executor.shutdown(wait=not interrupted)
