@@ -19,12 +19,14 @@ if TYPE_CHECKING:
     from kouyin.model.model import Model
 
 _BATCH = RATE // 5  # finding speech in every 20 ms packet would cost more than encoding it
+_BLOCK = 1 << 18  # bytes decoded at a time, so that a huge chunk needs little more memory
 
 
 class Stream:
     """Full stretches are scored exactly as in a file, so `finish` agrees with `identify`.
 
-    The stretch that is still filling is scored from a draft of its features.
+    The stretch that is still filling is scored from a draft of its features, which grows piece
+    by piece, so speech is extracted about twice however long the call. Not for concurrent use.
     """
 
     def __init__(self, model: "Model", listening: Listening, priors: Priors | None) -> None:
@@ -33,30 +35,29 @@ class Stream:
         self._decoder: PcmDecoder | None = None
         self._stretcher = Stretcher()
         self._waiting: list[Samples] = []
-        self._received = 0
+        self._received = self._examined = 0  # samples
         self._settled = Evidence()
-        self._draft: Features = {}
-        self._drafted = 0  # samples
+        self._draft: list[tuple[int, Features]] = []  # where each piece ends in the open stretch
         self._reported = 0.0
         self._final: Result | None = None
 
-    def feed(self, chunk: bytes | Array) -> Result | None:
-        """Take bytes in the stream's encoding, or an array of samples. Returns any new result."""
+    @property
+    def seconds(self) -> float:
+        """How much audio has arrived."""
+        return self._received / RATE
+
+    def feed(self, chunk: bytes | bytearray | memoryview | Array) -> Result | None:
+        """Take bytes in the stream's encoding, or an array of samples. Returns any new result.
+
+        A long chunk gives one result, so a caller that has fallen behind catches up cheaply.
+        """
         if self._final:
             raise UsageError("the stream is finished")
-        encoding = self._listening.encoding or "s16le"
-        if isinstance(chunk, np.ndarray):
-            if chunk.ndim != 1:
-                raise AudioError("a stream takes one channel")
-            chunk, encoding = as_floats(chunk).tobytes(), "f32le"
-        self._decoder = self._decoder or PcmDecoder(self._listening.sample_rate or RATE, encoding)
-        if self._decoder.encoding != encoding:
-            raise UsageError("a stream takes either bytes or arrays, not both")
-        self._waiting += [block[0] for block in self._decoder.push(bytes(chunk))]
-        if sum(map(len, self._waiting)) < _BATCH:
-            return None
-        self._advance(last=False)
-        filling = self._stretcher.open
+        decoder, data = self._decodable(chunk)
+        examined = self._examined
+        for start in range(0, len(data), _BLOCK):
+            self._take(decoder.push(data[start : start + _BLOCK]))
+        filling = self._stretcher.open if self._examined > examined else None
         if filling is None or self._settled.seconds + filling.seconds < self._reported + 1:
             return None
         evidence = self._settled + self._weigh_draft(filling.samples)
@@ -64,29 +65,49 @@ class Stream:
         return self._result(evidence)
 
     def finish(self) -> Result:
+        """End the call, and judge all of it."""
         if not self._final:
-            self._waiting += [block[0] for block in self._decoder.flush()] if self._decoder else []
-            self._advance(last=True)
+            self._take(self._decoder.flush() if self._decoder else [], last=True)
             self._final = self._result(self._settled)
         return self._final
 
-    def _advance(self, *, last: bool) -> None:
-        samples, self._waiting = np.concatenate([np.zeros(0, np.float32), *self._waiting]), []
-        self._received += len(samples)
+    def _decodable(self, chunk: object) -> tuple[PcmDecoder, bytes]:
+        if isinstance(chunk, np.ndarray):
+            if chunk.ndim != 1:
+                raise AudioError("a stream takes one channel")
+            data, encoding = as_floats(chunk).tobytes(), "f32le"
+        elif isinstance(chunk, bytes | bytearray | memoryview):
+            data, encoding = bytes(chunk), self._listening.encoding or "s16le"
+        else:
+            raise UsageError("a stream takes bytes or an array of samples")
+        self._decoder = self._decoder or PcmDecoder(self._listening.sample_rate or RATE, encoding)
+        if self._decoder.encoding != encoding:
+            raise UsageError("a stream takes either bytes or arrays, not both")
+        return self._decoder, data
+
+    def _take(self, blocks: list[Samples], *, last: bool = False) -> None:
+        self._waiting += [block[0] for block in blocks]
+        self._received += sum(block.shape[1] for block in blocks)
+        if self._received - self._examined < _BATCH and not last:
+            return
+        samples = np.concatenate([np.zeros(0, np.float32), *self._waiting])
+        self._waiting, self._examined = [], self._received
         for stretch in self._stretcher.push(samples, last=last):
             self._settled += self._model.weigh(stretch)
-            self._draft, self._drafted = {}, 0
+            cut = len(stretch.samples)
+            self._draft = [(end - cut, piece) for end, piece in self._draft if end - cut > RATE / 2]
 
     def _weigh_draft(self, samples: Samples) -> Evidence:
-        """Extract only the new second, except early on, when context matters most."""
-        if not self._drafted or len(samples) <= 2.5 * RATE:
-            self._draft = self._model.extract(samples)
-        else:
-            new = self._model.extract(samples[self._drafted :])
-            self._draft = {name: np.concatenate([self._draft[name], new[name]]) for name in new}
-        self._drafted = len(samples)
-        return self._model.weigh_features(self._draft, len(samples) / RATE)
+        """Extract only the new speech, except early in a call, when context matters most."""
+        if self._reported < 2:
+            self._draft = []
+        new = samples[self._draft[-1][0] if self._draft else 0 :]
+        if self._settled.seconds:  # the draft now has a small say, so part of a backlog will do
+            new = new[-max(RATE, len(new) // 2) :]
+        self._draft.append((len(samples), self._model.extract(new)))
+        pieces = [piece for _, piece in self._draft]
+        features = {name: np.concatenate([p[name] for p in pieces]) for name in pieces[0]}
+        return self._model.weigh_features(features, len(samples) / RATE)
 
     def _result(self, evidence: Evidence) -> Result:
-        hearing = Hearing(evidence, audio_seconds=self._received / RATE)
-        return self._model.verdict(hearing, self._priors)
+        return self._model.verdict(Hearing(evidence, audio_seconds=self.seconds), self._priors)
