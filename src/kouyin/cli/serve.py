@@ -1,0 +1,57 @@
+import sys
+from importlib.util import find_spec
+from typing import Annotated
+
+from typer import Option
+
+from kouyin.cli import options
+from kouyin.cli.terminal import progress_bars
+from kouyin.errors import KouyinError
+from kouyin.server.settings import Settings
+
+
+def serve(
+    *,
+    model_file: options.ModelFile = None,
+    host: Annotated[str, Option(metavar="ADDRESS", help="Where to listen.")] = "127.0.0.1",
+    port: Annotated[int, Option(min=0, max=65535, help="0 picks a free one.")] = 8000,
+    token: Annotated[
+        str | None, Option(envvar="KOUYIN_TOKEN", help="A secret that clients must send.")
+    ] = None,
+    no_token: Annotated[
+        bool, Option("--no-token", help="Listen beyond this machine even without a token.")
+    ] = False,
+    allow_host: Annotated[
+        list[str] | None, options.repeated("--allow-host", "NAME", "A name that clients use.")
+    ] = None,
+    workers: options.WorkerCount = None,
+    queue: Annotated[int, Option(min=0, help="Uploads that may wait.")] = Settings.queue,
+    max_calls: Annotated[int, Option(min=0, help="Live calls at a time.")] = Settings.max_calls,
+    max_megabytes: Annotated[float, Option(help="Of one upload.")] = Settings.max_megabytes,
+    max_seconds: Annotated[float, Option(help="Of audio in one upload.")] = Settings.max_seconds,
+    timeout: Annotated[
+        float, Option(metavar="SECONDS", help="For an upload to arrive, and for an idle call.")
+    ] = Settings.timeout,
+) -> None:
+    """Answer over HTTP, take live calls, and serve a page for the microphone."""
+    if not all(map(find_spec, ("fastapi", "python_multipart", "uvicorn", "websockets"))):
+        raise KouyinError("serving needs more packages: pip install 'kouyin[server]'")
+    from kouyin.model import load
+    from kouyin.server.run import bind, create_server, run
+
+    settings = Settings(
+        token=token,
+        hosts=allow_host or (),
+        workers=workers,
+        queue=queue,
+        max_calls=max_calls,
+        max_megabytes=max_megabytes,
+        max_seconds=max_seconds,
+        timeout=timeout,
+    )
+    with bind(host, port, may_expose=bool(token) or no_token) as listener:
+        model = load(model_file)
+        with progress_bars() as progress:
+            model.method.prepared(progress)
+        server = create_server(model, settings)
+        run(server, listener, lambda url: print(f"Listening on {url}", file=sys.stderr, flush=True))

@@ -1,0 +1,104 @@
+import json
+from contextlib import suppress
+
+import numpy as np
+import pytest
+from websockets.exceptions import ConnectionClosed, InvalidStatus
+from websockets.sync.client import connect
+
+
+def dial(client, query="", **options):
+    return connect(f"ws://{client.base_url.netloc.decode()}/stream?{query}", proxy=None, **options)
+
+
+def remaining(call):
+    events = []
+    with suppress(ConnectionClosed):
+        while True:
+            events.append(json.loads(call.recv(60)))
+    return events
+
+
+def mulaw(samples):
+    level = np.log1p(255 * np.abs(samples)) / np.log(256) * 127
+    return (~(level.astype(np.uint8) | (samples < 0).astype(np.uint8) << 7)).tobytes()
+
+
+def test_a_call_gets_updates_one_signal_and_the_result_of_the_file(serve, model, speech):
+    audio, events = speech.astype("<f4").tobytes(), []
+    with dial(serve(), "encoding=f32le") as call:
+        for at in range(0, len(audio), 128_000):
+            call.send(audio[at : at + 128_000])
+            events.append(json.loads(call.recv(60)))
+        call.send("end")
+        *_, final = events = events + remaining(call)
+    assert call.close_code == 1000
+    assert [e["event"] for e in events if e["event"] != "update"] == ["confident", "final"]
+    assert next(e["event"] for e in events if e["result"]["accent"]) == "confident"
+    assert final["audio_seconds"] == 6
+    assert final["result"] == model.identify(speech, sample_rate=16000).to_dict()
+
+
+@pytest.mark.parametrize("size", [160, 1 << 20])
+def test_a_fast_sender_of_g711_loses_nothing(serve, model, speech, size):
+    audio = mulaw(np.tile(speech[::2], 5)[:-7])
+    with dial(serve(), "sample_rate=8000&encoding=mulaw&priors=north=0.6") as call:
+        for at in range(0, len(audio), size):
+            call.send(audio[at : at + size])
+        call.send("end")
+        final = remaining(call)[-1]["result"]
+    whole = model.identify(audio, sample_rate=8000, encoding="mulaw", priors={"north": 0.6})
+    assert final == whole.to_dict()
+    assert final["speech_seconds"] > 20
+
+
+@pytest.mark.parametrize(
+    ("query", "message", "words"),
+    [
+        ("sample_rate=0", None, "sample rate"),
+        ("rate=8000", None, "rate"),
+        ("encoding=opus", None, "unknown encoding"),
+        ("priors=east=1", None, "east"),
+        ("", "hello", "binary"),
+        ("encoding=f32le", b"\xff" * 64000, "NaN"),
+    ],
+    ids=lambda value: str(value)[:16],
+)
+def test_a_bad_call_is_told_why(serve, query, message, words):
+    with dial(serve(), query) as call:
+        if message:
+            call.send(message)
+        (event,) = remaining(call)
+    assert (event["event"], call.close_code) == ("error", 1008)
+    assert words in event["result"]["message"]
+
+
+def test_calls_are_limited_in_number_size_and_idle_time(serve):
+    client = serve(max_calls=1)
+    with dial(client) as first:
+        with dial(client) as second:
+            assert "busy" in remaining(second)[0]["result"]["message"]
+        with suppress(ConnectionClosed):
+            first.send(bytes(2**20 + 1))
+        assert not remaining(first)
+    assert second.close_code == 1013
+    with dial(client) as third:
+        third.send("end")
+        assert remaining(third)[0]["result"]["status"] == "no_speech"
+    with dial(serve(timeout=0.2)) as idle:
+        assert "no audio" in remaining(idle)[0]["result"]["message"]
+
+
+def test_calls_are_guarded(serve):
+    client, header = serve(token="a/b"), {"additional_headers": {"Authorization": "Bearer a/b"}}
+    for options in (header, {"subprotocols": ["kouyin", f"bearer.{b'a/b'.hex()}"]}):
+        with dial(client, **options) as call:
+            call.send("end")
+            assert remaining(call)[0]["event"] == "final"
+    for options, status in [
+        ({}, 401),
+        ({"subprotocols": ["kouyin", "bearer.61"]}, 401),
+        (header | {"origin": "https://other.example"}, 403),
+    ]:
+        with pytest.raises(InvalidStatus, match=str(status)), dial(client, **options):
+            pass
