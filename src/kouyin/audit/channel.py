@@ -1,0 +1,87 @@
+"""What a clip shows of how it was recorded, as far as possible apart from what was said."""
+
+import math
+import os
+from dataclasses import replace
+from typing import Any
+
+import numpy as np
+
+from kouyin.arrays import RATE, Array, Samples
+from kouyin.audio.container import NotAContainer, _open
+from kouyin.audio.listening import ENCODINGS, Listening
+from kouyin.audio.recording import Recording, open_file
+from kouyin.audio.speech import HOP
+from kouyin.audio.stretches import MIN_SECONDS
+from kouyin.corpus import Clip
+from kouyin.errors import AudioError, UsageError
+
+Traits = dict[str, Any]
+"""Values by the kind of their cue. What is unknown is left out."""
+
+BAND_EDGES = (0, 150, 400, 800, 1600, 2400, 3400)
+"""In Hz. They end where a telephone line does: what lies above is the bandwidth's to tell."""
+_SECONDS = 8
+_HZ = np.fft.rfftfreq(HOP, 1 / RATE)
+_AUDIBLE_DB = 65  # below the spectrum's peak: under any fricative, above a filter's stop band
+_SILENCE = 1e-12
+
+
+def measure(listening: Listening, clip: Clip) -> Traits:
+    """From the header and the first seconds. Nothing, if the clip cannot be read."""
+    try:
+        span = listening.within(start=clip.start, end=clip.end, channel=clip.channel)
+        start, end = span.start or 0, span.end or math.inf
+        blocks = list(Recording(clip.path, replace(span, end=min(end, start + _SECONDS))).samples())
+        if sum(map(len, blocks)) < MIN_SECONDS * RATE:
+            return {}
+        traits, duration = _header(clip.path, span)
+    except (AudioError, UsageError):
+        return {}
+    if 0 < (seconds := min(end, duration) - start) < math.inf:
+        traits["length"] = math.log2(seconds)
+    return traits | _sound(np.concatenate(blocks))
+
+
+def _header(path: str, listening: Listening) -> tuple[Traits, float]:
+    with open_file(path) as file:
+        try:
+            container = _open(file)
+        except NotAContainer:
+            rate = (listening.sample_rate or RATE) * ENCODINGS[listening.encoding or "s16le"]
+            return {"format": "headerless PCM"}, file.seek(0, os.SEEK_END) / rate
+        with container:
+            # Headerless PCM can pass for a container, and then has no audio stream to speak of.
+            if not (container.streams.audio and container.streams.audio[0].codec_context):
+                return {}, math.inf
+            context = container.streams.audio[0].codec_context
+            name, codec = container.format.name.partition(",")[0], context.codec
+            shape = f"{context.sample_rate / 1000:g} kHz {context.channels}-channel"
+            traits: Traits = {"format": f"{shape} {codec.canonical_name} in {name}"}
+            bits = context.bit_rate or (len(container.streams) == 1 and container.bit_rate)
+            if bits and not codec.lossless:  # else it follows from the format, or from the speech
+                traits["bit rate"] = math.log2(bits / 1000)
+            return traits, (container.duration or math.inf) / 1e6
+
+
+def _sound(samples: Samples) -> Traits:
+    frames = samples[: len(samples) // HOP * HOP].reshape(-1, HOP)
+    frames = frames - frames.mean(axis=1, keepdims=True)
+    window = np.hanning(HOP)
+    power = 2 * np.abs(np.fft.rfft(frames * window)) ** 2 / (HOP * window @ window)
+    power = power[np.argsort(power.sum(axis=1))]
+    # The quietest frames, not the speech detector's pauses: trimmed clips have none of those.
+    pause, speech = power[: max(3, len(power) // 20)].mean(0), power[len(power) // 2 :].mean(0)
+    bands = _decibels(np.add.reduceat(pause, np.searchsorted(_HZ, BAND_EDGES))[:-1])
+    level, whole = _decibels(speech.sum()), power.mean(axis=0)
+    # Each is relative, so that a change of gain shows in the level alone.
+    return {
+        "level": level,
+        "noise": level - _decibels(pause.sum()),
+        "noise spectrum": bands - np.median(bands),
+        "bandwidth": _HZ[whole >= whole.max() * 10 ** (-_AUDIBLE_DB / 10)][-1],
+    }
+
+
+def _decibels(power: Array) -> Array:
+    return 10 * np.log10(power + _SILENCE)
