@@ -1,13 +1,20 @@
 from pathlib import Path
 from typing import Annotated
 
-from typer import Argument
+from typer import Argument, Exit
 
 from kouyin.audio.listening import Listening
 from kouyin.cli import options
+from kouyin.cli.census_tables import show_census
 from kouyin.cli.description import show_model
+from kouyin.cli.terminal import progress_bars
 from kouyin.corpus import Layout
+from kouyin.corpus.formats import is_table
+from kouyin.errors import CorpusError
 from kouyin.result import to_json
+
+# Other tools' models too, so that the error speaks of a model and not of a table.
+_MODELS = (".kouyin", ".safetensors", ".onnx", ".pt", ".pth", ".ckpt", ".bin", ".pkl", ".joblib")
 
 
 @options.group("layout", options.layout)
@@ -18,13 +25,28 @@ def inspect(
     ] = "built-in",
     *,
     as_json: options.Json = False,
+    workers: options.WorkerCount = None,
     listening: Listening,
     layout: Layout,
 ) -> None:
     """Describe a model, or count a corpus and list its problems."""
     from kouyin.model import load
     from kouyin.model.file import is_model
+    from kouyin.training.census import census
 
-    if target == "built-in" or target.endswith(".kouyin") or is_model(Path(target)):
+    path = Path(target)
+    if target == "built-in" or (path.suffix in _MODELS and not path.is_dir()) or is_model(path):
         description = load(None if target == "built-in" else target).describe()
         print(to_json(description)) if as_json else show_model(description)
+        return
+    try:
+        with progress_bars() as progress:
+            found = census(
+                target, layout=layout, listening=listening, workers=workers, progress=progress
+            )
+    except CorpusError as error:
+        if not path.is_file() or is_table(path.name):
+            raise
+        raise CorpusError(f"{error} It is not a kouyin model either.") from error
+    print(to_json(found.to_dict())) if as_json else show_census(found.to_dict())
+    raise Exit(int(not found.usable))
