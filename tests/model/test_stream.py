@@ -43,7 +43,7 @@ def test_arrays_give_a_result_about_every_second_of_speech(model, speech):
     assert stream.finish() == model.identify(speech, sample_rate=16000)
 
 
-@pytest.mark.parametrize(("size", "most"), [(1600, 2.2), (10**7, 1.4)])
+@pytest.mark.parametrize(("size", "most"), [(1600, 1.7), (10**7, 1.2)])
 def test_work_does_not_grow_and_a_backlog_is_cheaper(model, speech, monkeypatch, size, most):
     lengths, extract = [], Model.extract
     monkeypatch.setattr(Model, "extract", lambda m, x: lengths.append(len(x)) or extract(m, x))

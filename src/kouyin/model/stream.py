@@ -26,7 +26,7 @@ class Stream:
     """Full stretches are scored exactly as in a file, so `finish` agrees with `identify`.
 
     The stretch that is still filling is scored from a draft of its features, which grows piece
-    by piece, so speech is extracted about twice however long the call. Not for concurrent use.
+    by piece, so speech is extracted at most about twice in any call. Not for concurrent use.
     """
 
     def __init__(self, model: "Model", listening: Listening, priors: Priors | None) -> None:
@@ -98,13 +98,15 @@ class Stream:
             self._draft = [(end - cut, piece) for end, piece in self._draft if end - cut > RATE / 2]
 
     def _weigh_draft(self, samples: Samples) -> Evidence:
-        """Extract only the new speech, except early in a call, when context matters most."""
-        if self._reported < 2:
+        if self._reported < 2:  # start afresh early in a call, when context matters most
             self._draft = []
         new = samples[self._draft[-1][0] if self._draft else 0 :]
-        if self._settled.seconds:  # the draft now has a small say, so part of a backlog will do
-            new = new[-max(RATE, len(new) // 2) :]
-        self._draft.append((len(samples), self._model.extract(new)))
+        # Once the draft no longer decides alone, half of the speech will do. It is taken a second
+        # or more at a time, because shorter pieces sound unfamiliar.
+        if not self._settled.seconds:
+            self._draft.append((len(samples), self._model.extract(new)))
+        elif len(new) >= 2 * RATE or not self._draft:
+            self._draft.append((len(samples), self._model.extract(new[len(new) // 2 :])))
         pieces = [piece for _, piece in self._draft]
         features = {name: np.concatenate([p[name] for p in pieces]) for name in pieces[0]}
         return self._model.weigh_features(features, len(samples) / RATE)
