@@ -1,17 +1,15 @@
 """Results as the bytes of a JSON Lines or CSV file."""
 
 import codecs
-import csv
-import io
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, fields
 from pathlib import Path
 
 from kouyin.errors import UsageError
+from kouyin.files import csv_line
 from kouyin.result import Result
 
 _COLUMNS = [field.name for field in fields(Result) if field.name != "probabilities"]
-_FORMULA = ("=", "+", "-", "@", "\t", "\r")
 
 
 @dataclass(frozen=True)
@@ -29,21 +27,12 @@ def format_of(path: Path, labels: Sequence[str]) -> Format:
 
     def as_csv(result: Result) -> bytes:
         cells = [getattr(result, column) for column in _COLUMNS]
-        return _csv_line([*cells, *map(result.probabilities.get, labels)])
+        return csv_line([*cells, *map(result.probabilities.get, labels)])
 
     if path.suffix.lower() == ".jsonl":
         return Format(as_json, b"", b'{"path": ', b"\n")
     if path.suffix.lower() == ".csv":
         # Without the mark, Excel reads Chinese in the system's code page.
-        header = codecs.BOM_UTF8 + _csv_line([*_COLUMNS, *(f"probabilities.{x}" for x in labels)])
+        header = codecs.BOM_UTF8 + csv_line([*_COLUMNS, *(f"probabilities.{x}" for x in labels)])
         return Format(as_csv, header, header, b"\r\n")
     raise UsageError(f"the name {path} must end in .jsonl or .csv")
-
-
-def _csv_line(cells: Iterable[object]) -> bytes:
-    line = io.StringIO()
-    csv.writer(line).writerow(
-        f"'{cell}" if isinstance(cell, str) and cell.startswith(_FORMULA) else cell
-        for cell in cells
-    )
-    return line.getvalue().encode(errors="backslashreplace")
