@@ -1,0 +1,47 @@
+"""Features of a stretch, with their times in the recording's own clock."""
+
+from dataclasses import asdict, dataclass
+from typing import TypeVar
+
+import numpy as np
+
+from kouyin.arrays import RATE, Array
+from kouyin.audio.speech import HOP
+from kouyin.audio.stretches import Stretch
+from kouyin.features import Contours, contours, pitch
+from kouyin.methods.classic_features import PitchShapes
+from kouyin.methods.contract import Method
+
+Kind = TypeVar("Kind")
+
+
+def extractor_of(method: Method, kind: type[Kind]) -> Kind | None:
+    """The method's extractor of that kind, if it uses one."""
+    return next((own for own in method.streams.values() if isinstance(own, kind)), None)
+
+
+def clock(stretch: Stretch, times: Array) -> Array:
+    """From times in a stretch, which lacks its pauses, to times in the recording."""
+    hops = np.minimum((times * RATE / HOP + 1e-6).astype(int), len(stretch.times) - 1)
+    return stretch.times[hops] + times - hops * HOP / RATE
+
+
+@dataclass(frozen=True)
+class Melody:
+    """The pitch of a stretch, and the cubic of each voiced run."""
+
+    times: Array
+    hz: Array
+    """NaN where unvoiced."""
+    runs: Contours
+    seconds: Array
+    """The length of each run, less any pause that was cut out of it."""
+
+    @classmethod
+    def of(cls, stretch: Stretch, shapes: PitchShapes | None = None) -> "Melody":
+        settings = asdict(shapes or PitchShapes())
+        step_ms, min_frames = settings.pop("pitch_step_ms"), settings.pop("min_frames")
+        track = pitch(stretch.samples, RATE, step_ms=step_ms, **settings)
+        runs = contours(track, min_frames=min_frames)
+        placed = Contours(clock(stretch, runs.start), clock(stretch, runs.end), runs.coefficients)
+        return cls(clock(stretch, track.times), track.hz, placed, runs.end - runs.start)

@@ -1,0 +1,141 @@
+"""Features of many clips, streamed into CSV files."""
+
+import logging
+import os
+import shutil
+from collections.abc import Iterable, Mapping, Sequence
+from contextlib import ExitStack
+from dataclasses import dataclass, field
+from functools import partial
+from pathlib import Path
+from tempfile import SpooledTemporaryFile
+from typing import IO
+
+from kouyin.analysis.tables import NAMES, TIMES, Tables
+from kouyin.arrays import Array
+from kouyin.audio.listening import Listening
+from kouyin.audio.recording import Recording
+from kouyin.corpus import Clip, Layout, read_inputs
+from kouyin.decision.evidence import Tally
+from kouyin.errors import AudioError, UsageError
+from kouyin.files import StrPath, csv_line, replacing
+from kouyin.model import Model, load
+from kouyin.model.hearing import TWO_VOICES
+from kouyin.training.material import Skipped
+from kouyin.workers import Progress, local_workers, quiet
+
+_LOG = logging.getLogger("kouyin")
+_WHO = ("id", "speaker", "label")
+_ABOUT = (*_WHO, "path", "gender", "corpus", "channel", "start", "end")
+_SPOOL_BYTES = 1 << 22
+
+
+@dataclass
+class Exported:
+    files: list[Path]
+    clips: int = 0
+    """How many were listed, whether or not they had speech."""
+    failed: list[Skipped] = field(default_factory=list)
+
+
+def export(
+    inputs: StrPath | Iterable[StrPath],
+    folder: StrPath,
+    *,
+    what: str | Sequence[str] = (),
+    model: Model | None = None,
+    layout: Layout | None = None,
+    listening: Listening = Listening(),
+    workers: int | None = None,
+    progress: Progress = quiet,
+) -> Exported:
+    """Write `clips.csv`, and a table for each of `what`: by default, all that the model allows.
+
+    A clip that cannot be read is listed, and the others go on. No file is overwritten.
+    """
+    tables = _choose([what] if isinstance(what, str) else what, model or load())
+    paths = {name: Path(folder, f"{name}.csv") for name in ("clips", *tables.names)}
+    if Path(folder).is_file():
+        raise UsageError(f"{folder} is a file: name a folder to write into")
+    if taken := [path for path in paths.values() if os.path.lexists(path)]:
+        raise UsageError(f"{taken[0]} exists and will not be overwritten: name another folder")
+    if "embeddings" in tables.names:
+        tables.method.prepared(progress)
+    columns = {name: tables.columns(name) for name in tables.names}
+    given = [inputs] if isinstance(inputs, str | os.PathLike) else inputs
+    clips = enumerate(read_inputs(given, layout or Layout()))
+    done = Exported(list(paths.values()))
+
+    with ExitStack() as stack:
+        files = {
+            name: stack.enter_context(stack.enter_context(replacing(path)).open("wb"))
+            for name, path in paths.items()
+        }
+        files["clips"].write(csv_line(["clip", *_ABOUT, "status", "speech_seconds", "message"]))
+        for name, own in columns.items():
+            files[name].write(csv_line(["clip", *_WHO, *own]))
+        pool = stack.enter_context(local_workers(workers))
+        job = partial(_measure, tables, columns, listening)
+        for (number, clip), future in pool.submit_all(job, clips):
+            try:
+                spools, outcome = future.result()
+            except (AudioError, UsageError) as error:
+                spools, outcome = {}, ["error", 0, str(error)]
+                done.failed.append(Skipped(clip.path, clip.origin, str(error)))
+                _LOG.warning("Skipped %s", done.failed[-1])
+            for name, spool in spools.items():
+                with spool:
+                    spool.seek(0)
+                    shutil.copyfileobj(spool, files[name])
+            files["clips"].write(csv_line([number, *(getattr(clip, n) for n in _ABOUT), *outcome]))
+            done.clips += 1
+            progress("Exporting", done.clips, None)
+    return done
+
+
+def _choose(what: Sequence[str], model: Model) -> Tables:
+    if unknown := [name for name in what if name not in NAMES]:
+        raise UsageError(f"cannot export {unknown[0]!r}: choose among {', '.join(NAMES)}")
+    tables = Tables([name for name in NAMES if name in (what or NAMES)], model.method)
+    if tables.encoder or "embeddings" not in tables.names:
+        return tables
+    if what:
+        raise UsageError(f"embeddings need a neural model, and this one is {model.method.name}")
+    return Tables([name for name in NAMES if name != "embeddings"], model.method)
+
+
+def _measure(
+    tables: Tables,
+    columns: Mapping[str, list[str]],
+    listening: Listening,
+    numbered: tuple[int, Clip],
+) -> tuple[Mapping[str, IO[bytes]], list[object]]:
+    """One clip's rows, kept aside so that a failure leaves none. Long ones spill to disk."""
+    number, clip = numbered
+    if clip.problem:
+        raise AudioError(clip.problem)
+    listening = listening.within(start=clip.start, end=clip.end, channel=clip.channel)
+    recording, seconds, embedding = Recording(clip.path, listening), 0.0, Tally()
+    who = csv_line([number, *(getattr(clip, name) for name in _WHO)]).rstrip(b"\r\n")
+    with ExitStack() as stack:
+        spools = {name: stack.enter_context(SpooledTemporaryFile(_SPOOL_BYTES)) for name in columns}
+        for stretch in recording.stretches():
+            seconds += stretch.seconds
+            for name, rows in tables.rows(stretch):
+                if name == "embeddings":
+                    embedding += Tally.of(rows, stretch.seconds)
+                else:
+                    spools[name].write(_figures(who, columns[name], rows))
+        if embedding.seconds:
+            spools["embeddings"].write(_figures(who, columns["embeddings"], embedding.scores))
+        stack.pop_all()
+    message = TWO_VOICES if recording.two_voices else None
+    message = message or ("part of the audio is damaged" if recording.damaged else None)
+    return spools, ["ok" if seconds else "no_speech", round(seconds, 2), message]
+
+
+def _figures(who: bytes, columns: Sequence[str], rows: Array) -> bytes:
+    """One format for a whole block is several times as fast as the csv module."""
+    style = b"".join(b",%.4f" if name in TIMES else b",%.6g" for name in columns) + b"\n"
+    figures = (style * len(rows) % tuple(rows.ravel().tolist())).replace(b"nan", b"NaN")
+    return b"".join(who + line + b"\r\n" for line in figures.splitlines())

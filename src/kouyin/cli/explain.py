@@ -1,0 +1,40 @@
+from dataclasses import asdict
+from pathlib import Path
+from typing import Annotated
+
+from typer import Argument, Option
+
+from kouyin.audio.listening import Listening
+from kouyin.cli import options
+from kouyin.cli.terminal import progress_bars, say
+
+
+@options.group("listening", options.listening)
+@options.group("priors", options.priors)
+def explain(
+    audio: Annotated[str, Argument(metavar="AUDIO", help="One recording.")],
+    *,
+    out: Annotated[
+        Path, Option(metavar="FILE", help="A page (.html), or tiers for Praat (.TextGrid).")
+    ],
+    model_file: options.ModelFile = None,
+    start: Annotated[float | None, Option(metavar="SECONDS", help="Begin here.")] = None,
+    end: Annotated[float | None, Option(metavar="SECONDS", help="Stop here.")] = None,
+    priors: dict[str, float],
+    listening: Listening,
+) -> None:
+    """Show the accent along one recording, with its spectrogram and pitch."""
+    from kouyin.analysis.explanation import explain
+    from kouyin.cli.chart import show_result
+    from kouyin.model import load
+    from kouyin.report import write_explanation
+
+    options.check_writable(out, ".html", ".htm", ".TextGrid")
+    listening = listening.within(start=start, end=end, channel=None)
+    with progress_bars() as progress:
+        explanation = explain(
+            audio, model=load(model_file), priors=priors, progress=progress, **asdict(listening)
+        )
+    write_explanation(explanation, out)
+    show_result(explanation.result)
+    say(f"Wrote {out}.")

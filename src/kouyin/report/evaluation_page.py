@@ -1,0 +1,38 @@
+"""An evaluation as a page."""
+
+import math
+from typing import TYPE_CHECKING
+
+from kouyin.analysis import shapes
+from kouyin.analysis.speaker_map import speaker_map
+from kouyin.files import StrPath
+from kouyin.report.pages import colours, write_page
+
+if TYPE_CHECKING:  # it brings scikit-learn, which `explain` does without
+    from kouyin.evaluation.outcome import Evaluation
+
+
+def write_report(evaluation: "Evaluation", path: StrPath) -> None:
+    """Write one HTML file that needs no network."""
+    ranked = sorted(
+        zip(evaluation.scores, evaluation.methods, strict=True),
+        key=lambda pair: -pair[0].accuracy.per_clip.value,
+    )
+    (best, method), scores = ranked[0], [score for score, _ in ranked]
+    typical = shapes.typical_shapes(evaluation.material, evaluation.labels)
+    heights = [abs(v) for own in typical.values() for curve in own.curves.values() for v in curve]
+    write_page(
+        path,
+        "evaluation.html",
+        evaluation=evaluation,
+        labels=evaluation.labels,
+        corpora=sorted(set(evaluation.material.corpora.tolist()) - {""}),
+        scores=scores,
+        best=best,
+        label_colours=colours(evaluation.labels),
+        score_colours=colours(score.name for score in scores),
+        places=speaker_map(evaluation.material, method, evaluation.labels),
+        shapes=typical,
+        reach=2 * math.ceil(max([1, *heights]) / 2),
+        rules=shapes,
+    )

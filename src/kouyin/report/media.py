@@ -1,0 +1,36 @@
+"""Sound and pictures, small enough to live inside a page."""
+
+import io
+from base64 import b64encode
+from collections.abc import Iterable
+from fractions import Fraction
+
+import av
+import numpy as np
+
+from kouyin.arrays import RATE, Array, Samples
+
+
+def mp3(blocks: Iterable[Samples], bit_rate: int) -> str:
+    """In base64. Every browser plays MP3, and seeks it exactly when the rate is constant."""
+    with av.open(held := io.BytesIO(), "w", "mp3") as container:
+        stream = container.add_stream("libmp3lame", RATE, {"compression_level": "7"}, layout="mono")
+        assert isinstance(stream, av.AudioStream)
+        stream.bit_rate = bit_rate
+        for block in filter(len, blocks):
+            frame = av.AudioFrame.from_ndarray(block[None].clip(-1, 1), "fltp", "mono")
+            frame.sample_rate = RATE
+            container.mux(stream.encode(frame))
+        container.mux(stream.encode(None))
+    return b64encode(held.getbuffer()).decode()
+
+
+def jpeg(brightness: Array, coarseness: int) -> str:
+    """In base64, from rows of values between 0 and 1. `coarseness` runs from 2 to 31."""
+    grey = np.ascontiguousarray(brightness.clip(0, 1) * 255, np.uint8)
+    codec = av.CodecContext.create("mjpeg", "w")
+    codec.height, codec.width = grey.shape
+    codec.pix_fmt, codec.time_base = "yuvj420p", Fraction(1)
+    codec.qmin = codec.qmax = coarseness
+    packets = codec.encode(av.VideoFrame.from_ndarray(grey, "gray")) + codec.encode(None)
+    return b64encode(b"".join(map(bytes, packets))).decode()
