@@ -20,7 +20,7 @@ RUN_SECONDS = (0.08, 0.4)
 """About a syllable: longer runs join several."""
 LEVEL_SEMITONES = 1.5
 POINTS, _FEWEST_RUNS = 13, 3
-_CLIP_SECONDS, _MAX_CLIPS = 5, 240
+_CLIP_SECONDS, _MAX_CLIPS = 5, 300
 
 
 @dataclass(frozen=True)
@@ -35,8 +35,8 @@ class Shapes:
 
 
 def typical_shapes(material: Material, labels: Sequence[str]) -> dict[str, Shapes]:
-    """From the beginnings of at most a third of the clips, since they must be decoded again."""
-    each = max(2, min(_MAX_CLIPS, len(material.clips) // 3) // len(labels))
+    """From the beginnings of about a tenth of the clips, since they must be decoded again."""
+    each = max(2, min(_MAX_CLIPS, len(material.clips) // 10) // len(labels))
     found = {}
     with local_workers() as workers:
         for label in labels:

@@ -17,6 +17,7 @@ from kouyin.report.wording import odds, outcome
 _MAX_HOURS = 6
 _LONG_SECONDS = 300  # past this, sound and pictures are coarser
 _RANGE_DB = 55
+_FAINTEST_DB = -50  # or digital silence would be its own peak, and black
 
 
 def write_explanation_page(explanation: Explanation, path: StrPath) -> None:
@@ -26,7 +27,7 @@ def write_explanation_page(explanation: Explanation, path: StrPath) -> None:
     bit_rate, hop, coarseness = (24_000, 160, 14) if seconds > _LONG_SECONDS else (48_000, 64, 4)
     tiles = []
     for decibels in spectrogram_tiles(explanation.samples(), hop):
-        peak = float(decibels.max())
+        peak = max(float(decibels.max()), _FAINTEST_DB)
         picture = media.jpeg((peak - decibels[::-1]) / _RANGE_DB, coarseness)
         tiles.append((decibels.shape[1] * hop / RATE, peak / _RANGE_DB, picture))
     voiced = np.concatenate([[], *(p.melody.hz[np.isfinite(p.melody.hz)] for p in passages)])

@@ -10,5 +10,6 @@ def outcome(result: Result) -> str:
     return f"{result.accent} {chance(result.confidence)}"
 
 
-def odds(result: Result) -> str:
-    return ", ".join(f"{label} {chance(p)}" for label, p in result.probabilities.items())
+def odds(result: Result, most: int | None = None) -> str:
+    ranked = list(result.probabilities.items())[:most]
+    return ", ".join(f"{label} {chance(p)}" for label, p in ranked)

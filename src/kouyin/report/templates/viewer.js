@@ -31,6 +31,9 @@ function band(a, b, colour) {
 }
 
 function drawSpectrogram() {
+  // A quiet passage is turned up, but not so far that silence would look like sound.
+  const peaks = tiles.filter((tile) => inView(tile.from, tile.to)).map((tile) => tile.peak);
+  const black = Math.max(loudest - 0.4, ...peaks);
   for (const tile of tiles) {
     if (!inView(tile.from, tile.to)) {
       delete tile.image; // only what is in view stays decoded
@@ -44,10 +47,10 @@ function drawSpectrogram() {
     pen.drawImage(tile.image, x(tile.from), TOP, x(tile.to) - x(tile.from), height());
     // Each tile is black at its own peak. Adding light puts them all on one scale.
     pen.globalCompositeOperation = "lighter";
-    band(tile.from, tile.to, `hsl(0 0% ${100 * (loudest - tile.peak)}%)`);
+    band(tile.from, tile.to, `hsl(0 0% ${100 * (black - tile.peak)}%)`);
     pen.globalCompositeOperation = "source-over";
   }
-  band(from, from + span(), "#ffffff30");
+  band(from, from + span(), "#ffffff18");
 }
 
 function drawPauses(shown) {
