@@ -13,7 +13,7 @@ from kouyin.analysis.explanation import explain
 from kouyin.errors import UsageError
 from kouyin.report import write_explanation
 
-LABELS = ["</script><!--北", '<u>南 "x"']  # sorted, as a model's are
+LABELS = ["<!--<script>北", '<u>南 "x"']  # sorted, as a model's are
 SPEECH = np.concatenate(
     [
         voices.utterance(voices.STANDARD, 200, 1, 14),
