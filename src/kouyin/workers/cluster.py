@@ -122,7 +122,8 @@ class _Cluster(Workers):
     @contextmanager
     def _connected(self) -> Iterator[None]:
         try:
-            yield
+            with self.client.as_current():  # `distributed.wait` looks for the current client
+                yield
         except Exception as error:
             if isinstance(error, _LOST) or self.client.status != "running":
                 raise KouyinError("the connection to the Dask cluster was lost") from error
