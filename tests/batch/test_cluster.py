@@ -17,6 +17,11 @@ dask = pytest.importorskip("dask")
 LOOPBACK = {"host": "127.0.0.1", "dashboard_address": None, "silence_logs": 100}
 # Dask serves its health pages even without a dashboard.
 LOOPBACK["scheduler_kwargs"] = {"dashboard": False, "dashboard_address": "127.0.0.1:0"}
+CONFIG = {
+    "distributed.scheduler.allowed-failures": 0,  # restarts are slow
+    # The cluster would close a worker that is down again 15 s after an earlier crash.
+    "distributed.deploy.lost-worker-timeout": "1h",
+}
 CRASH = """
 import os, sys
 
@@ -32,7 +37,7 @@ sys.addaudithook(crash)
 def scheduler():
     """One worker of two threads, which dies on opening `poison.wav` and is then restarted."""
     with (
-        dask.config.set({"distributed.scheduler.allowed-failures": 0}),  # restarts are slow
+        dask.config.set(CONFIG),
         distributed.LocalCluster(
             n_workers=1, threads_per_worker=2, preload=[CRASH], **LOOPBACK
         ) as cluster,
