@@ -8,7 +8,6 @@ Run it on an idle machine. Each peak is that of a whole `kouyin identify --out` 
 import argparse
 import csv
 import json
-import subprocess
 import sys
 import tempfile
 import time
@@ -16,23 +15,14 @@ import wave
 from itertools import cycle, islice
 from pathlib import Path
 
+from common import KOUYIN, run, show
+
 import kouyin
 from kouyin.arrays import RATE
 from kouyin.audio.recording import Recording
 from kouyin.batch import identify_all
 from kouyin.corpus import read_corpus
 from kouyin.workers import cores
-
-# A child's peak starts at its parent's, so the command is started from a process that is small.
-PEAK = """
-import resource, subprocess, sys
-subprocess.run(sys.argv[1:])
-print(resource.getrusage(resource.RUSAGE_CHILDREN).ru_maxrss)
-"""
-
-
-def report(name, figures, target, met):
-    print(f"{name}: {figures}; target {target}: {'met' if met else 'MISSED'}", flush=True)
 
 
 def dask(paths, model, scale, scratch):
@@ -54,10 +44,9 @@ def dask(paths, model, scale, scratch):
                 results.append(list(identify_all(paths, model, scheduler=scheduler)))
                 speeds[name] = max(speeds[name], seconds / (time.perf_counter() - began))
     share = speeds["Dask"] / speeds["local"]
-    figures = f"{speeds['Dask']:.0f} against {speeds['local']:.0f} times real time, {share:.0%}"
-    report(f"Dask against local, {len(paths)} clips", figures, "at least 85%", share >= 0.85)
-    same = all(found == results[0] for found in results)
-    report("Their results", "identical" if same else "different", "identical", same)
+    show(f"Dask on {len(paths)} clips, times real time", speeds["Dask"])
+    show("  over the local run", share, least=0.85, unit="x")
+    show("  runs whose results differ", sum(found != results[0] for found in results), most=0)
     core_hours = 10_000 * cores() / speeds["Dask"]
     print(f"10,000 hours of audio, at Dask's rate on {cores()} cores: {core_hours:.0f} core-hours")
 
@@ -102,22 +91,19 @@ def write_table(file, paths):
 
 def compare(unit, make, small, large, model, readable=True):
     low, high = (peak_mib(*make(size), model, readable) for size in (small, large))
-    figures = f"{high:.0f} against {low:.0f} MiB, {high / low:.2f} times"
-    name = f"Peak memory, {large:,.10g} against {small:,.10g} {unit}"
-    report(name, figures, "at most 1.2 times", high <= 1.2 * low)
+    show(f"peak memory, {large:,.10g} {unit}", high, unit=" MiB")
+    show(f"  over {small:,.10g} {unit}", high / low, most=1.2, unit="x")
 
 
 def peak_mib(given, rows, model, readable):
     out = given.with_suffix(".jsonl")
-    command = [sys.executable, "-m", "kouyin", "identify", given, "--out", out]
-    command += ["--model", model] if model else []
-    run = subprocess.run([sys.executable, "-c", PEAK, *command], capture_output=True, text=True)
-    out.touch()
+    options = ["--model", model] if model else []
+    took = run(*KOUYIN, "identify", given, "--out", out, *options, status=int(not readable))
     with out.open("rb") as lines:
         found = sum((json.loads(line)["status"] != "error") == readable for line in lines)
     if found != rows:
-        sys.exit(f"{found} of {rows} rows are as expected:\n{run.stderr}")
-    return int(run.stdout) / (2**20 if sys.platform == "darwin" else 2**10)
+        sys.exit(f"{found} of {rows} rows are as expected")
+    return took.mib
 
 
 def main():

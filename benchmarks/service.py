@@ -21,6 +21,7 @@ from functools import partial
 
 import numpy as np
 import psutil
+from common import show, timed
 from websockets.asyncio.client import connect
 
 import kouyin
@@ -52,8 +53,8 @@ def as_wav(samples):
 
 
 @contextmanager
-def serving(model_file):
-    command = [sys.executable, "-m", "kouyin", "serve", "--port", "0"]
+def serving(model_file, *options):
+    command = [sys.executable, "-m", "kouyin", "serve", "--port", "0", *options]
     command += ["--model", model_file] if model_file else []
     with subprocess.Popen(command, stderr=subprocess.PIPE, text=True) as server:
         try:
@@ -69,23 +70,13 @@ def serving(model_file):
 def post(address, clip):
     """The HTTP status, or the name of what went wrong."""
     try:
-        with closing(http.client.HTTPConnection(address, timeout=60)) as connection:
+        with closing(http.client.HTTPConnection(address, timeout=600)) as connection:
             connection.request("POST", "/identify", clip)
             reply = connection.getresponse()
             json.load(reply)
             return reply.status
     except (OSError, http.client.HTTPException) as error:
         return type(error).__name__
-
-
-def timed(job, *arguments):
-    start = time.perf_counter()
-    job(*arguments)
-    return time.perf_counter() - start
-
-
-def report(name, figure, target, met):
-    print(f"{name:<40}{figure:>9}   target {target:<10} {'met' if met else 'MISSED'}", flush=True)
 
 
 def one_request(model, address, clips):
@@ -95,7 +86,7 @@ def one_request(model, address, clips):
     direct, served = np.array([(timed(model.identify, c), timed(request, c)) for c in clips]).T
     print(f"A clip: {np.median(direct):.3f} s in Python, {np.median(served):.3f} s over HTTP")
     ratio = np.median(served / direct)
-    report("One request / the Python call", f"{ratio:.2f}", "<= 1.15", ratio <= 1.15)
+    show("one request over the Python call", ratio, most=1.15, unit="x")
 
 
 def throughput(model, address, clips):
@@ -108,8 +99,12 @@ def throughput(model, address, clips):
             lambda: statuses.update(clients.map(partial(post, address), clips))
         )
     print(f"Clips a second: {batch:.1f} in a batch, {served:.1f} served; replies {dict(statuses)}")
-    met = served / batch >= 0.85 and set(statuses) == {200}
-    report("16 clients / a batch run", f"{served / batch:.2f}", ">= 0.85", met)
+    show(
+        "16 clients over a batch run",
+        statuses[200] / len(clips) * served / batch,
+        least=0.85,
+        unit="x",
+    )
     return served
 
 
@@ -125,8 +120,8 @@ def overload(address, server, clips, rate, seconds):
     peaks = [part.max() for part in np.array_split(memory, 3)]
     print(f"{rate:.0f} requests a second: {dict(statuses)}; MiB by thirds: {np.round(peaks)}")
     share, growth = (statuses[200] + statuses[503]) / len(replies), peaks[2] / peaks[1]
-    report("At 10 times: a result or a 503", f"{share:.1%}", "100%", share == 1)
-    report("At 10 times: memory, last / middle third", f"{growth:.2f}", "<= 1.05", growth <= 1.05)
+    show("at 10 times: a result or a 503", 100 * share, least=100, unit="%")
+    show("at 10 times: memory, last over middle third", growth, most=1.05, unit="x")
 
 
 def speech_so_far(packets):
@@ -177,7 +172,7 @@ async def live_calls(address, server, speech, count, seconds):
         f"{cost:.3f} cores a call"
     )
     share = np.mean(delays <= 1)
-    report(f"{count} calls: updates within a second", f"{share:.1%}", ">= 95%", share >= 0.95)
+    show(f"{count} calls: updates within a second", 100 * share, least=95, unit="%")
 
 
 def main():

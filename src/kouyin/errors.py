@@ -1,5 +1,8 @@
 """Every failure that kouyin can explain. The message is written for the user."""
 
+import math
+from numbers import Integral, Real
+
 
 class KouyinError(Exception):
     """Base of all of kouyin's errors."""
@@ -23,3 +26,15 @@ class ModelError(KouyinError):
 
 class EncoderError(KouyinError):
     """The pretrained encoder cannot be fetched or built."""
+
+
+def check_range(
+    name: str, value: float, low: float, high: float = math.inf, *, whole: bool = False
+) -> None:
+    """Raise `UsageError` unless the setting is a finite number from `low` to `high`."""
+    if not (isinstance(value, Integral if whole else Real) and math.isfinite(value)) or not (
+        low <= value <= high
+    ):
+        kind = "a whole number" if whole else "a number"
+        limits = f"of at least {low:g}" if high == math.inf else f"from {low:g} to {high:g}"
+        raise UsageError(f"{name} must be {kind} {limits}, not {value!r}.")

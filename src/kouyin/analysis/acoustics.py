@@ -1,6 +1,6 @@
 """Features of a stretch, with their times in the recording's own clock."""
 
-from dataclasses import asdict, dataclass
+from dataclasses import dataclass
 from typing import TypeVar
 
 import numpy as np
@@ -8,7 +8,7 @@ import numpy as np
 from kouyin.arrays import RATE, Array
 from kouyin.audio.speech import HOP
 from kouyin.audio.stretches import Stretch
-from kouyin.features import Contours, contours, pitch
+from kouyin.features import Contours
 from kouyin.methods.classic_features import PitchShapes
 from kouyin.methods.contract import Method
 
@@ -39,9 +39,6 @@ class Melody:
 
     @classmethod
     def of(cls, stretch: Stretch, shapes: PitchShapes | None = None) -> "Melody":
-        settings = asdict(shapes or PitchShapes())
-        step_ms, min_frames = settings.pop("pitch_step_ms"), settings.pop("min_frames")
-        track = pitch(stretch.samples, RATE, step_ms=step_ms, **settings)
-        runs = contours(track, min_frames=min_frames)
+        track, runs = (shapes or PitchShapes()).trace(stretch.samples)
         placed = Contours(clock(stretch, runs.start), clock(stretch, runs.end), runs.coefficients)
         return cls(clock(stretch, track.times), track.hz, placed, runs.end - runs.start)

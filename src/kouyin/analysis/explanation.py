@@ -1,6 +1,5 @@
 """One recording's verdict, with the stretches that it was pooled from."""
 
-import os
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
 from typing import Any
@@ -83,7 +82,6 @@ def explain(
     model.decision.hierarchy.priors(priors)  # refuse bad ones before the work
     model.method.prepared(progress)
     recording, shapes = Recording(audio, options), extractor_of(model.method, PitchShapes)
-    path = os.fspath(audio) if isinstance(audio, str | os.PathLike) else None
 
     def study(stretch: Stretch) -> Passage:
         evidence = model.weigh(stretch)
@@ -97,11 +95,7 @@ def explain(
                 passages.append(passage)
                 progress("Listening", len(passages), None)
     except AudioError as error:
-        raise AudioError(f"{path or 'the audio'}: {error}") from error
+        raise AudioError(f"{recording.place['path'] or 'the audio'}: {error}") from error
     pooled = sum((passage.evidence for passage in passages), Evidence())
-    clear, mixed = (Evidence(), pooled) if recording.two_voices else (pooled, Evidence())
-    result = model.verdict(Hearing(clear, mixed, recording.seconds, recording.damaged), priors)
-    result = replace(
-        result, path=path, channel=options.channel, start=options.start, end=options.end
-    )
+    result = replace(model.verdict(Hearing.of(recording, pooled), priors), **recording.place)
     return Explanation(result, passages, model, priors, recording)

@@ -26,15 +26,21 @@ class NotAContainer(AudioError):
 
 
 def container_blocks(
-    file: BinaryIO, on_damage: Callable[[], None], start: float = 0
+    file: BinaryIO, start: float, on_length: Callable[[float], None], on_damage: Callable[[], None]
 ) -> Iterator[Samples]:
-    """Blocks of the first audio stream from `start` on. Damaged packets are reported and passed."""
-    with _open(file) as container:
+    """Blocks of the first audio stream from `start` on. Damaged packets are reported and passed.
+
+    `on_length` is first told how many seconds the header promises at the least.
+    """
+    with open_container(file) as container:
         if not container.streams.audio:
             raise AudioError("the file has no audio stream")
         stream = container.streams.audio[0]
         if stream.codec_context is None:
             raise AudioError("the file's audio is in a codec that cannot be decoded")
+        # Other formats only guess their length, and AMR by as much as a half too much.
+        doubt = 1 if container.format.name.partition(",")[0] in ("wav", "flac", "mov", "ogg") else 4
+        on_length((container.duration or 0) / av.time_base / doubt - start)
         resampler, skip = Resampler(block=4 * RATE), round(start * RATE)
         seeking = start > 2 and _seek(container, stream, start - 1)
 
@@ -56,7 +62,7 @@ def container_blocks(
             raise AudioError(f"the audio cannot be decoded ({error})") from error
 
 
-def _open(file: BinaryIO) -> av.container.InputContainer:
+def open_container(file: BinaryIO) -> av.container.InputContainer:
     size = file.seek(0, io.SEEK_END)
     file.seek(0)
     head = file.read(32)

@@ -9,7 +9,7 @@ from contextlib import contextmanager
 from dataclasses import dataclass
 from itertools import chain
 from pathlib import Path
-from typing import BinaryIO
+from typing import Any, BinaryIO
 
 import numpy as np
 
@@ -69,6 +69,13 @@ class Recording:
         elif not isinstance(self.audio, str | os.PathLike | bytes | bytearray | memoryview):
             raise UsageError("audio must be a path, bytes, a binary file or an array of samples")
 
+    @property
+    def place(self) -> dict[str, Any]:
+        """The fields by which a result says what was heard."""
+        path = os.fspath(self.audio) if isinstance(self.audio, str | os.PathLike) else None
+        part = self.listening
+        return {"path": path, "channel": part.channel, "start": part.start, "end": part.end}
+
     def stretches(self) -> Iterator[Stretch]:
         stretcher = Stretcher(start=self.listening.start or 0, max_speech=self.listening.max_speech)
         for samples in self.samples():
@@ -101,8 +108,7 @@ class Recording:
             block = block[:, : int(min(wanted - count, block.shape[1]))]
             count += block.shape[1]
             self.seconds = count / RATE
-            if self.seconds > self.listening.max_seconds:
-                raise TooLongError(f"longer than the limit of {self.listening.max_seconds:g} s")
+            self._check_length(self.seconds)
             yield block
             if count >= wanted:
                 return
@@ -130,7 +136,7 @@ class Recording:
         rate = self.listening.sample_rate
         if not raw or file.read(4) == b"RIFF":
             try:
-                yield from container_blocks(file, self._note_damage, start)
+                yield from container_blocks(file, start, self._expect, self._note_damage)
                 return
             except NotAContainer:
                 if rate is None:
@@ -142,6 +148,14 @@ class Recording:
         while chunk := file.read(1 << 17):
             yield from decoder.push(chunk)
         yield from decoder.flush()
+
+    def _expect(self, seconds: float) -> None:
+        if self.listening.end is None and self.listening.max_speech is None:
+            self._check_length(seconds)
+
+    def _check_length(self, seconds: float) -> None:
+        if seconds > self.listening.max_seconds:
+            raise TooLongError(f"longer than the limit of {self.listening.max_seconds:g} s")
 
     def _note_damage(self) -> None:
         self.damaged = True

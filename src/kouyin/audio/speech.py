@@ -104,7 +104,7 @@ def _is_speech(level: Array, alike_next: Array, alike_soon: Array, alike_later: 
 
     total = nearby(np.ones(1))
     voiced = nearby(alike_next) > 0.29 * total
-    # Music also lacks the deep dips between syllables, so it takes less to convict a flat passage.
-    lasting = np.interp(peak - floor, [18, 30], [0.3, 0.5])
-    moving = (nearby(alike_soon > 0.9) < 0.4 * total) & (nearby(alike_later) < lasting * total)
+    # Level tones last too. What clears them is the deep dips between syllables, which music lacks.
+    lasting = np.interp(peak - floor, [18, 30, 42, 55], [0.3, 0.5, 0.55, 0.8])
+    moving = (nearby(alike_soon > 0.95) < 0.4 * total) & (nearby(alike_later) < lasting * total)
     return _around(loud & voiced & moving & (alike_later < 0.98), _MARGIN, np.logical_or, False)

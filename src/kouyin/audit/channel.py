@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 
 from kouyin.arrays import RATE, Array, Samples
-from kouyin.audio.container import NotAContainer, _open
+from kouyin.audio.container import NotAContainer, open_container
 from kouyin.audio.listening import ENCODINGS, Listening
 from kouyin.audio.recording import Recording, open_file
 from kouyin.audio.speech import HOP
@@ -46,7 +46,7 @@ def measure(listening: Listening, clip: Clip) -> Traits:
 def _header(path: str, listening: Listening) -> tuple[Traits, float]:
     with open_file(path) as file:
         try:
-            container = _open(file)
+            container = open_container(file)
         except NotAContainer:
             rate = (listening.sample_rate or RATE) * ENCODINGS[listening.encoding or "s16le"]
             return {"format": "headerless PCM"}, file.seek(0, os.SEEK_END) / rate

@@ -4,7 +4,7 @@ import sys
 
 import typer
 
-from kouyin.cli import download, evaluate, identify, inspect, train
+from kouyin.cli import download, evaluate, explain, export, identify, inspect, serve, train
 from kouyin.errors import KouyinError, UsageError
 
 app = typer.Typer(
@@ -18,8 +18,11 @@ for command in (
     identify.identify,
     train.train,
     evaluate.evaluate,
+    explain.explain,
+    export.export,
     inspect.inspect,
     download.download,
+    serve.serve,
 ):
     app.command()(command)
 

@@ -8,6 +8,7 @@ from kouyin.cli.terminal import say, table
 # Training uses clips with no speaker or label, and a corpus may have little else: a few will do.
 _SECTIONS = {
     "unusable": ("Clips that cannot be used", None),
+    "damaged": ("Partly damaged, and used as far as they go", None),
     "duplicate": ("Duplicates, which are left out", None),
     "labels": ("Reasons why it cannot be trained on", None),
     "no_speaker": ("Clips without a speaker", 5),

@@ -47,7 +47,7 @@ def _percent(share: float | None) -> str:
 def _show_accuracy(scores: Sequence[Record], key: str) -> None:
     labels = scores[0][key]["labels"]
     _section(
-        f"Balanced accuracy among {', '.join(labels)} (95% interval; chance is {1 / len(labels):.0%})",
+        f"Balanced accuracy among {', '.join(labels)} (95% interval; chance {1 / len(labels):.0%})",
         ["", "a clip", "a speaker"],
         [
             [s["name"], interval(s[key]["per_clip"]), interval(s[key]["per_speaker"])]
@@ -122,8 +122,8 @@ def _show_breakdowns(scores: Sequence[Record]) -> None:
             for value, own in scores[0][key].items()
         ]
         _section(f"Accuracy a clip by {title}", ["", *names], rows if len(rows) > 1 else [])
-    rows = [[s["name"], interval(s["telephone"]["per_clip"])] for s in scores if s["telephone"]]
-    _section("Through a simulated 8 kHz line", ["", "a clip"], rows)
+    rows = [[s["name"], interval(s["telephone"], "+")] for s in scores if s["telephone"]]
+    _section("Change through a simulated 8 kHz line, on a third of the clips", ["", "a clip"], rows)
 
 
 def _group(value: str, accuracy: Record, score: Record) -> str:

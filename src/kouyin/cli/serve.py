@@ -35,7 +35,9 @@ def serve(
 ) -> None:
     """Answer over HTTP, take live calls, and serve a page for the microphone."""
     if not all(map(find_spec, ("fastapi", "python_multipart", "uvicorn", "websockets"))):
-        raise KouyinError("serving needs more packages: pip install 'kouyin[server]'")
+        raise KouyinError(
+            "serving needs more packages: pip install '.[server]' in kouyin's source folder"
+        )
     from kouyin.model import load
     from kouyin.server.run import bind, create_server, run
 

@@ -13,7 +13,6 @@ from kouyin.decision.rule import Decision, log_softmax
 PRECISION = 0.85
 """How often an answer should be right."""
 _HALF_GAIN_SECONDS = (0.25, 0.5, 1.0, 2.0, 4.0, 8.0)
-_UNFAMILIAR_DEVIATIONS = 4.0
 
 
 @dataclass(frozen=True)
@@ -65,7 +64,7 @@ def calibrate(hierarchy: Hierarchy, clips: Trials, excerpts: Trials, fits: Array
         offsets={parent: family.offsets.tolist() for parent, family in families.items()},
         half_gain_seconds=half,
         threshold=PRECISION,
-        least_fit=_least_fit(fits),
+        least_fit=_least_fit(fits, len(np.unique(clips.speakers))),
     )
     return replace(decision, threshold=_threshold(decision, clips))
 
@@ -136,6 +135,7 @@ def _threshold(decision: Decision, clips: Trials) -> float:
     return 1.0
 
 
-def _least_fit(fits: Array) -> float:
-    low, middle = np.percentile(fits, [16, 50])
-    return float(min(middle - _UNFAMILIAR_DEVIATIONS * (middle - low), np.percentile(fits, 0.5)))
+def _least_fit(fits: Array, speakers: int) -> float:
+    """About one stretch in a hundred falls below it. Few speakers show less of what is normal."""
+    lowest, low, middle = np.percentile(fits, [2, 16, 50])
+    return float(min(middle - (2.6 + 12 / speakers) * (middle - low), lowest))

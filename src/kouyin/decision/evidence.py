@@ -20,7 +20,7 @@ class Tally:
 
     @property
     def scores(self) -> Array:
-        """The mean, never the sum: errors belong to speakers, so more speech proves only so much."""
+        """The mean, never the sum: errors belong to speakers, so more speech proves little."""
         return self.total / self.seconds
 
     def __add__(self, other: "Tally") -> "Tally":

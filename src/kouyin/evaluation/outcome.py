@@ -66,8 +66,8 @@ class Score:
     by_gender: dict[str, Accuracy]
     by_corpus: dict[str, Accuracy]
     by_seconds: dict[int, Estimate]
-    telephone: Accuracy | None
-    """On the same clips through a simulated line, if the method made such copies."""
+    telephone: Estimate | None
+    """What a simulated line adds to the accuracy of the clips that the method made copies of."""
     speakers: list[Speaker]
     """The most often mistaken first."""
 

@@ -37,8 +37,8 @@ def corpus_split(material: Material, corpus: str, seed: int) -> Split:
 
 def cross_validate(cross: CrossFit, tests: Sequence[frozenset[int]]) -> list[Round]:
     """Each round's calibration, like its fit, comes only from its training speakers."""
-    if not all(map(cross.can_fit, tests)):
-        raise CorpusError("some label has no speaker left to train on once the test ones are out")
+    if lacking := sorted({label for test in tests for label in cross.lacking(test)}):
+        raise CorpusError(f"too few usable speakers to both train and test {', '.join(lacking)}")
     rounds = []
     for test in tests:
         learnt = cross.fit({*test, NEVER})
@@ -57,7 +57,7 @@ def check_unseen(model: Model, clips: Sequence[Clip], different_speakers: bool) 
         return
     if model.training["clips_without_speaker"]:
         raise CorpusError(
-            f"the model was trained without speaker ids, so it may have heard these speakers. {_VOUCH}"
+            f"the model was trained without speaker ids, so it may have heard these. {_VOUCH}"
         )
     people = sorted({clip.person for clip in clips if clip.person})
     if heard := np.array(people)[model.roster.has_speakers(people)].tolist():

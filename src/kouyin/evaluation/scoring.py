@@ -53,7 +53,6 @@ class Scorer:
     def score(self, by_seconds: dict[int, Estimate]) -> Score:
         guesses, matrix = self.clips.guesses, metrics.confusion(self.clips.guesses)
         broad = sorted({label.partition("/")[0] for label in self.labels})
-        copied = any(scored.telephone for scored in self.rounds[0].scored)
         return Score(
             name=self.name,
             settings=asdict(self.method),
@@ -75,9 +74,7 @@ class Scorer:
             by_gender=self._by(self.material.genders),
             by_corpus=self._by(self.material.corpora),
             by_seconds=by_seconds,
-            telephone=(
-                self._accuracy(self.labels, *self._judge(self.labels, True)) if copied else None
-            ),
+            telephone=self._telephone_change(),
             speakers=self._mistakes(),
         )
 
@@ -98,7 +95,8 @@ class Scorer:
         clips, speakers = [], []
         for round_ in self.rounds:
             scored = (s for s in round_.scored if s.telephone == telephone)
-            heard = {s.clip: s.evidence(round_.decision) for s in scored}
+            if not (heard := {s.clip: s.evidence(round_.decision) for s in scored}):
+                continue
             pooled = {
                 own[0]: sum((heard[clip] for clip in own), Evidence())
                 for own in clips_by_speaker(self.material, list(heard))
@@ -115,6 +113,14 @@ class Scorer:
         per_clip, per_speaker = clips.where(chosen), speakers.where(chosen)
         present = [labels[index] for index in np.unique(per_clip.truth)]
         return Accuracy(present, per_clip.accuracy, per_speaker.accuracy, len(per_speaker.truth))
+
+    def _telephone_change(self) -> Estimate | None:
+        copied = np.zeros(len(self.material.clips), bool)
+        copied[[s.clip for round_ in self.rounds for s in round_.scored if s.telephone]] = True
+        wide = self.clips.where(copied)
+        if len(set(wide.truth)) < len(self.labels):
+            return None
+        return metrics.difference(self._judge(self.labels, telephone=True)[0].guesses, wide)
 
     def _by(self, column: Array) -> dict[str, Accuracy]:
         values = sorted(set(column[self.speakers.clips].tolist()) - {""})

@@ -2,13 +2,12 @@
 
 import math
 from functools import lru_cache
-from numbers import Integral, Real
 
 import numpy as np
 from numpy.typing import ArrayLike
 
 from kouyin.arrays import Array
-from kouyin.errors import UsageError
+from kouyin.errors import UsageError, check_range
 
 _SCALE = 32768  # HTK's floors assume 16-bit samples
 _BLOCK_VALUES = 1 << 17  # a block of frames stays in the processor's cache
@@ -112,18 +111,6 @@ def checked_samples(samples: ArrayLike, sample_rate: float) -> Array:
     if len(signal) and not -_LOUDEST < float(signal.min()) <= float(signal.max()) < _LOUDEST:
         raise UsageError("samples must be finite, and nominally within [-1, 1].")
     return signal
-
-
-def check_range(
-    name: str, value: float, low: float, high: float = math.inf, *, whole: bool = False
-) -> None:
-    """Raise `UsageError` unless the setting is a finite number from `low` to `high`."""
-    if not (isinstance(value, Integral if whole else Real) and math.isfinite(value)) or not (
-        low <= value <= high
-    ):
-        kind = "a whole number" if whole else "a number"
-        limits = f"of at least {low:g}" if high == math.inf else f"from {low:g} to {high:g}"
-        raise UsageError(f"{name} must be {kind} {limits}, not {value!r}.")
 
 
 def _frames(piece: Array, window: int, step: int) -> Array:

@@ -13,7 +13,8 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from kouyin.arrays import Array
-from kouyin.features.cepstra import check_range, checked_samples
+from kouyin.errors import check_range
+from kouyin.features.cepstra import checked_samples
 
 _PERIODS = 3  # of the lowest pitch in a window
 _BLOCK_VALUES = 1 << 17  # a block of frames stays in the processor's cache

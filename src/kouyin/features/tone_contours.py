@@ -6,8 +6,7 @@ from functools import lru_cache
 import numpy as np
 
 from kouyin.arrays import Array
-from kouyin.errors import UsageError
-from kouyin.features.cepstra import check_range
+from kouyin.errors import UsageError, check_range
 from kouyin.features.pitch_track import PitchTrack
 
 REFERENCE_HZ = 100

@@ -1,4 +1,4 @@
-"""Weighted ridge regression for far more values than rows."""
+"""Weighted ridge regression for far more values than rows, helped by unlabelled rows."""
 
 import numpy as np
 
@@ -6,19 +6,50 @@ from kouyin.arrays import Array
 from kouyin.workers import Workers
 
 _BLOCK = 4096
+_GUESSED_WEIGHT = 0.3  # of all guessed labels together, against the true ones
 
 
 def fit_ridge(
-    rows: Array, targets: Array, weights: Array, penalty: float, workers: Workers
+    rows: Array, targets: Array, weights: Array, speakers: Array, penalty: float, workers: Workers
 ) -> tuple[Array, Array]:
-    """Coefficients (values, targets) and intercepts. `rows` is overwritten, to save a copy."""
-    shares = (weights / weights.sum()).astype(np.float32)
-    centre, offset = shares @ rows, shares @ targets
-    rows -= centre
+    """Coefficients (values, targets) and intercepts. Rows of weight 0 are unlabelled.
+
+    The speakers among those whom a first fit places most clearly join a second fit.
+    """
     blocks = [rows[:, start : start + _BLOCK] for start in range(0, rows.shape[1], _BLOCK)]
-    gram = np.diag(penalty / weights)
+    gram = np.zeros((len(rows), len(rows)), np.float32)
     for part in workers.map(lambda block: block @ block.T, blocks):
         gram += part
-    dual = np.linalg.solve(gram, targets - offset).astype(np.float32)
-    coefficients = (dual.T @ rows).T
-    return coefficients, offset - centre @ coefficients
+    dual, intercepts = _solve(gram, targets, weights, penalty)
+    unlabelled = weights == 0
+    if len(np.unique(speakers[unlabelled])) >= 4 * targets.shape[1]:
+        guessed, trust = _guess(gram[unlabelled] @ dual, speakers[unlabelled])
+        targets, weights = targets.copy(), weights.copy()
+        targets[unlabelled] = guessed
+        weights[unlabelled] = _GUESSED_WEIGHT * trust * (guessed @ (weights @ targets))
+        dual, intercepts = _solve(gram, targets, weights, penalty)
+    return (dual.T @ rows).T, intercepts
+
+
+def _solve(gram: Array, targets: Array, weights: Array, penalty: float) -> tuple[Array, Array]:
+    """Dual coefficients, which sum to 0 so that the intercepts go unpenalised."""
+    used = np.flatnonzero(weights)
+    system = gram[np.ix_(used, used)]
+    system[np.diag_indices(len(used))] += penalty * weights[used].mean() / weights[used]
+    solved = np.linalg.solve(system, np.c_[targets[used], np.ones(len(used))].astype(np.float32))
+    intercepts = solved[:, :-1].sum(axis=0) / solved[:, -1].sum()
+    dual = np.zeros(targets.shape, np.float32)
+    dual[used] = solved[:, :-1] - solved[:, -1:] * intercepts
+    return dual, intercepts
+
+
+def _guess(scores: Array, speakers: Array) -> tuple[Array, Array]:
+    """Each row's guessed label, one-hot, and its share of it. The unclear half gets none."""
+    index = np.unique(speakers, return_inverse=True)[1]
+    counts = np.bincount(index)[index]
+    pooled = np.column_stack([np.bincount(index, column)[index] / counts for column in scores.T])
+    # Unlabelled speech may sound different as a whole, so only differences within it count.
+    pooled -= pooled.mean(axis=0)
+    labels, clarity = pooled.argmax(axis=1), pooled.max(axis=1)
+    trust = (clarity >= np.median(clarity)) / np.sqrt(counts)
+    return np.eye(scores.shape[1])[labels], trust / (np.bincount(labels, trust)[labels] + 1e-12)

@@ -6,8 +6,7 @@ from typing import ClassVar
 import numpy as np
 
 from kouyin.arrays import Array, Arrays
-from kouyin.errors import CorpusError
-from kouyin.features.cepstra import check_range
+from kouyin.errors import CorpusError, check_range
 from kouyin.learners.kmeans import fit_kmeans, nearest
 from kouyin.methods.classic import SvmMethod, frequencies, poor_fit, sample_rows, too_little
 from kouyin.methods.classic_features import ZhaoMfccSettings

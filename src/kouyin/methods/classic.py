@@ -7,8 +7,7 @@ from itertools import count, product, takewhile
 import numpy as np
 
 from kouyin.arrays import Array, Arrays
-from kouyin.errors import CorpusError, UsageError
-from kouyin.features.cepstra import check_range
+from kouyin.errors import CorpusError, UsageError, check_range
 from kouyin.learners.folds import speaker_folds
 from kouyin.learners.gmm import ROWS_A_GAUSSIAN, Mixture, fit_gmm
 from kouyin.learners.svm import KERNELS, Choice, Svm, best_choice, fit_svm

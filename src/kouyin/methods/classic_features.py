@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 
 from kouyin.arrays import RATE, Array, Samples
-from kouyin.features import contours, mfcc, pitch
+from kouyin.features import Contours, PitchTrack, contours, mfcc, pitch
 
 
 @dataclass(frozen=True)
@@ -79,10 +79,14 @@ class MfccFrames(MfccSettings):
 class PitchShapes(PitchSettings):
     """A row for each voiced run: its length in seconds, and its cubic's a1 and a2."""
 
-    def __call__(self, samples: Samples) -> Array:
+    def trace(self, samples: Samples) -> tuple[PitchTrack, Contours]:
         settings = asdict(self)
         step_ms, min_frames = settings.pop("pitch_step_ms"), settings.pop("min_frames")
-        runs = contours(pitch(samples, RATE, step_ms=step_ms, **settings), min_frames=min_frames)
+        track = pitch(samples, RATE, step_ms=step_ms, **settings)
+        return track, contours(track, min_frames=min_frames)
+
+    def __call__(self, samples: Samples) -> Array:
+        _, runs = self.trace(samples)
         return np.column_stack([runs.end - runs.start, runs.coefficients[:, 1:3]]).astype(
             np.float32
         )

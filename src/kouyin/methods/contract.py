@@ -1,7 +1,7 @@
 """What a method is: it extracts features from a stretch of speech, fits, and scores."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, replace
 from typing import ClassVar, Protocol
 
@@ -55,13 +55,19 @@ class Examples:
             seconds=self.seconds[rows],
         )
 
-    def sample(self, stream: str, limit: int, rng: np.random.Generator) -> Array:
+    def sample(
+        self,
+        stream: str,
+        limit: int,
+        rng: np.random.Generator,
+        prepare: Callable[[Array], Array] = np.asarray,
+    ) -> Array:
         """Up to about `limit` rows of one stream as float32, spread over the stretches."""
         # A few rows from each of thousands of files would cost more in reading than they add.
         chosen = rng.permutation(len(self))[: max(1, limit // 32)]
         parts, room = [], limit
         for done, row in enumerate(chosen):
-            values = self.features[row][stream]
+            values = prepare(self.features[row][stream])
             share = -(-room // (len(chosen) - done))
             if len(values) > share:
                 values = values[np.sort(rng.choice(len(values), share, replace=False))]
@@ -82,7 +88,7 @@ class Method(ABC):
     has_own_rule: ClassVar[bool] = True
     """Whether tables report its highest raw score, as a paper does, or the most probable label."""
     telephone: bool = False
-    """Also train on a copy of each clip that went through a simulated telephone line."""
+    """Also train on copies of a third of the clips that went through a simulated telephone line."""
 
     @property
     @abstractmethod

@@ -6,7 +6,7 @@ from typing import ClassVar
 import numpy as np
 
 from kouyin.arrays import Array, Arrays
-from kouyin.features.cepstra import check_range
+from kouyin.errors import check_range
 from kouyin.learners.gmm import ROWS_A_GAUSSIAN, Mixture, fit_gmm
 from kouyin.methods.classic import (
     SvmMethod,

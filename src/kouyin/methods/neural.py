@@ -1,19 +1,21 @@
 """Bag-of-phonemes on a pretrained ear: how each unit of speech is said, not how often."""
 
 import re
-from dataclasses import dataclass, replace
-from functools import partial
+from dataclasses import dataclass, fields, replace
 
 import numpy as np
 
 from kouyin.arrays import Array, Arrays
-from kouyin.errors import UsageError
+from kouyin.errors import UsageError, check_range
 from kouyin.features.whisper.encoder import Encoder
 from kouyin.features.whisper.store import resolve
-from kouyin.learners.kmeans import fit_kmeans, nearest
+from kouyin.learners.codebook import Codebook
 from kouyin.learners.ridge import fit_ridge
 from kouyin.methods.contract import Examples, Extractor, Features, Method
-from kouyin.workers import Progress, local_workers, quiet
+from kouyin.workers import Progress, Workers, local_workers, quiet
+
+_CODEBOOK_FRAMES = 40_000
+_SHARD_VALUES = 1 << 27
 
 
 @dataclass(frozen=True)
@@ -25,12 +27,16 @@ class Neural(Method):
     encoder: str = "openai/whisper-small"
     revision: str = ""
     layers: int = 0
-    """How many of the encoder's layers to run; 0 means two thirds."""
+    """How many of the encoder's layers to run; 0 means half."""
     dimensions: int = 256
     units: int = 128
-    penalty: float = 1.0
+    penalty: float = 0.5
 
     def __post_init__(self) -> None:
+        check_range("layers", self.layers, 0, 64, whole=True)
+        check_range("dimensions", self.dimensions, 1, 1024, whole=True)
+        check_range("units", self.units, 1, 1024, whole=True)
+        check_range("penalty", self.penalty, 1e-3, 1e3)
         if not re.fullmatch(r"(\w{7,64})?", self.revision):
             raise UsageError("revision must be a commit hash")
 
@@ -44,36 +50,59 @@ class Neural(Method):
             name, revision, depth = resolve(self.encoder)
             if self.layers > depth:
                 raise UsageError(f"{name} has only {depth} layers")
-            layers = self.layers or max(1, round(depth * 2 / 3))
+            layers = self.layers or (depth + 1) // 2
             method = replace(self, encoder=name, revision=self.revision or revision, layers=layers)
         Encoder(method.encoder, method.revision, method.layers).fetch(progress)
         return method
 
     def fit(self, examples: Examples, seed: int) -> Arrays:
+        rng = np.random.default_rng(seed)
+        frames = examples.sample("frames", _CODEBOOK_FRAMES, rng, _without_channel)
         with local_workers() as workers:
-            x = examples.sample("frames", 30000, np.random.default_rng(seed))
-            mean, std = x.mean(0), x.std(0)
-            x = (x - mean) / std
-            axes = np.linalg.eigh(x.T @ x)[1][:, ::-1][:, : self.dimensions]
-            z = x @ axes
-            units = fit_kmeans(z, self.units, seed, 10, workers.map)
-            spread = (z - units[nearest(z, units)]).std(0)
-            learnt = {"mean": mean, "axes": axes / std[:, None], "units": units, "spread": spread}
-            known = examples.select(examples.weights > 0)
-            rows = np.array([v for v, _ in workers.map(partial(_vector, learnt), known.features)])
-            targets = known.targets / known.targets.sum(1, keepdims=True)
-            w, b = fit_ridge(rows, targets, known.weights, self.penalty, workers)
-        return learnt | {"coefficients": w, "intercepts": b}
+            codebook = Codebook.fit(frames, self.dimensions, self.units, seed, workers)
+            # Averaging the fits of random shards keeps time linear and memory flat.
+            shards = _shards(examples, rng, _SHARD_VALUES // max(codebook.units.size, 1 << 15))
+            coefficients = intercepts = np.zeros((), np.float32)
+            for shard in shards:
+                slopes, levels = self._fit_shard(examples.select(shard), codebook, workers)
+                coefficients = coefficients + slopes / len(shards)
+                intercepts = intercepts + levels / len(shards)
+        learnt = vars(codebook) | {"coefficients": coefficients, "intercepts": intercepts}
+        # The order in memory decides the last digits, and a saved model has this one.
+        return {name: np.ascontiguousarray(values) for name, values in learnt.items()}
 
     def score(self, learnt: Arrays, features: Features) -> tuple[Array, float]:
-        vector, fit = _vector(learnt, features)
+        codebook = Codebook(*(learnt[part.name] for part in fields(Codebook)))
+        vector, fit = codebook.describe(_without_channel(features["frames"]))
         return vector @ learnt["coefficients"] + learnt["intercepts"], fit
 
+    def _fit_shard(
+        self, shard: Examples, codebook: Codebook, workers: Workers
+    ) -> tuple[Array, Array]:
+        rows = np.empty((len(shard), codebook.units.size), np.float32)
 
-def _vector(learnt: Arrays, features: Features) -> tuple[Array, float]:
-    z = (features["frames"] - learnt["mean"]) @ learnt["axes"]
-    owners = nearest(z, learnt["units"])
-    residuals = z - learnt["units"][owners]
-    member = (np.arange(len(learnt["units"]))[:, None] == owners).astype(np.float32)
-    v = (member @ residuals / learnt["spread"] / (member.sum(1, keepdims=True) + 4) ** 0.75).ravel()
-    return v / np.linalg.norm(v), float(1 - (residuals**2).sum() / (z**2).sum())
+        def describe(part: Array) -> None:
+            for row in part:
+                rows[row] = codebook.describe(_without_channel(shard.features[row]["frames"]))[0]
+
+        list(workers.map(describe, np.array_split(np.arange(len(shard)), 8 * workers.count)))
+        targets = shard.targets / np.maximum(shard.targets.sum(axis=1, keepdims=True), 1)
+        return fit_ridge(rows, targets, shard.weights, shard.speakers, self.penalty, workers)
+
+
+def _without_channel(frames: Array) -> Array:
+    """What all of a stretch's frames share is mostly voice and microphone, and a little accent."""
+    frames = frames.astype(np.float32)
+    frames -= 0.7 * frames.mean(axis=0)
+    return frames
+
+
+def _shards(examples: Examples, rng: np.random.Generator, size: int) -> list[Array]:
+    """Masks of about `size` rows, each with its share of every label."""
+    order = rng.permutation(len(examples))
+    # Unlabelled rows beyond twice the labelled would cost more than they add.
+    unlabelled = examples.weights[order] == 0
+    order = order[~unlabelled | (unlabelled.cumsum() <= 2 * (~unlabelled).sum())]
+    order = order[np.lexsort(examples.targets[order].T)]
+    count = -(-len(order) // size)
+    return [np.isin(np.arange(len(examples)), order[start::count]) for start in range(count)]

@@ -2,13 +2,14 @@
 
 from dataclasses import dataclass, replace
 
+from kouyin.audio.recording import Recording
 from kouyin.audio.stretches import MIN_SECONDS
 from kouyin.decision.evidence import Evidence
 from kouyin.decision.rule import Decision, Priors
 from kouyin.result import Result
 
 TWO_VOICES = "two channels hold different voices: choose one with --channel"
-_DAMAGED = "part of the audio is damaged and was passed over"
+DAMAGED = "part of the audio is damaged and was passed over"
 
 
 @dataclass(frozen=True)
@@ -35,6 +36,11 @@ class Hearing:
         )
 
     @classmethod
+    def of(cls, recording: Recording, evidence: Evidence) -> "Hearing":
+        clear, mixed = (Evidence(), evidence) if recording.two_voices else (evidence, Evidence())
+        return cls(clear, mixed, recording.seconds, recording.damaged)
+
+    @classmethod
     def failed(cls, cause: str) -> "Hearing":
         return cls(error=cause, failures=1)
 
@@ -48,7 +54,7 @@ class Hearing:
             result = replace(result, status="too_short")
         notes = [
             TWO_VOICES if self.mixed.seconds else None,
-            _DAMAGED if self.damaged else None,
+            DAMAGED if self.damaged else None,
             f"{self.failures} of the clips failed: {self.error}" if self.error else None,
         ]
         return replace(result, message="; ".join(filter(None, notes)) or None)

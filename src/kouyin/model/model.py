@@ -48,14 +48,8 @@ class Model:
 
         The other keywords are the fields of `Listening`. Unreadable audio gives an `error` result.
         """
-        options = Listening(**listening)
-        return replace(
-            self.verdict(self.hear(Recording(audio, options)), priors),
-            path=os.fspath(audio) if isinstance(audio, str | os.PathLike) else None,
-            channel=options.channel,
-            start=options.start,
-            end=options.end,
-        )
+        recording = Recording(audio, Listening(**listening))
+        return replace(self.verdict(self.hear(recording), priors), **recording.place)
 
     def identify_speaker(
         self, clips: Iterable[Audio], *, priors: Priors | None = None, **listening: Any
@@ -74,12 +68,9 @@ class Model:
 
     def hear(self, recording: Recording) -> Hearing:
         try:
-            evidence = sum(map(self.weigh, recording.stretches()), Evidence())
+            return Hearing.of(recording, sum(map(self.weigh, recording.stretches()), Evidence()))
         except AudioError as error:
             return Hearing.failed(str(error))
-        if recording.two_voices:
-            return Hearing(Evidence(), evidence, recording.seconds, recording.damaged)
-        return Hearing(evidence, Evidence(), recording.seconds, recording.damaged)
 
     def extract(self, samples: Samples) -> Features:
         with single_blas:

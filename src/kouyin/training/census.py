@@ -9,13 +9,14 @@ from typing import Any, Literal
 from kouyin.audio.listening import Listening
 from kouyin.corpus import Clip
 from kouyin.errors import AudioError, CorpusError, UsageError
-from kouyin.training.extraction import Source, _extract
+from kouyin.model.hearing import DAMAGED
+from kouyin.training.extraction import Source, extract_clip
 from kouyin.training.feature_cache import FeatureCache
 from kouyin.training.intake import Corpora, Intake
 from kouyin.training.material import check_labels, screen
 from kouyin.workers import local_workers
 
-Kind = Literal["unusable", "duplicate", "labels", "no_speaker", "no_label"]
+Kind = Literal["unusable", "damaged", "duplicate", "labels", "no_speaker", "no_label"]
 
 
 @dataclass(frozen=True)
@@ -78,6 +79,7 @@ def census(corpora: Corpora, **keywords: Any) -> Census:
     heard = {source.fingerprint for source in kept}
     lost = {(s.clip.path, s.clip.origin) for s in sound if s.fingerprint not in heard}
     problems = [_at(s.clip, "unusable", s.problem) for s in sources if s.problem]
+    problems += [_at(s.clip, "damaged", DAMAGED) for s in kept if s.speech and s.speech.damaged]
     for copy in copies:
         kind: Kind = "unusable" if (copy.path, copy.origin) in lost else "duplicate"
         problems.append(Problem(kind, copy.reason, copy.path, copy.origin))
@@ -90,7 +92,7 @@ def _listen(listening: Listening, cache: FeatureCache, clip: Clip) -> Source:
     if not clip.problem:
         try:
             span = listening.within(start=clip.start, end=clip.end, channel=clip.channel)
-            source.speech = _extract((clip.path, span, []))[0]
+            source.speech = extract_clip((clip.path, span, []))[0]
         except (AudioError, UsageError) as error:
             source.error = str(error)
     return source

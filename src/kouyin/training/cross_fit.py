@@ -83,9 +83,10 @@ class CrossFit:
         self._scored: dict[frozenset[int], list[Scored]] = {}
         self._fits = 0
 
-    def can_fit(self, without: Iterable[int]) -> bool:
+    def lacking(self, without: Iterable[int]) -> list[str]:
+        """The labels that would have no clip left."""
         left = set(self.material.labels[~np.isin(self.folds, [*without, NEVER])])
-        return left.issuperset(self.material.hierarchy.leaves)
+        return [label for label in self.material.hierarchy.leaves if label not in left]
 
     def fit(self, without: Iterable[int]) -> Arrays:
         self._progress(f"Fitting {self.method.name}", self._fits, None)
@@ -95,19 +96,19 @@ class CrossFit:
 
     def score(self, learnt: Arrays, folds: Iterable[int]) -> list[Scored]:
         clips = np.flatnonzero(np.isin(self.folds, list(folds)) & self.material.labelled).tolist()
-        copies = {False, self.method.telephone}
-        jobs = [(clip, copy, self.material.sources[clip]) for clip in clips for copy in copies]
+        sources, wanted = self.material.sources, self.method.telephone
+        jobs = [(c, copy, sources[c]) for c in clips for copy in sources[c].copies(wanted)]
         with local_workers() as workers:
             return list(workers.map(partial(score_clip, self.method, learnt), jobs))
 
     def unseen(self, without: frozenset[int] = frozenset()) -> list[Scored]:
-        """Each clip outside `without`, scored by a fit that heard neither its fold nor `without`."""
+        """Each clip outside `without`, from a fit that heard neither its fold nor `without`."""
         rest = sorted(set(self.folds.tolist()) - without - {ALWAYS, NEVER})
         scored = []
         for part in np.array_split(rest, 5):
             # The fit without folds 1 and 2 serves both: as 1's inner fold, and as 2's.
             left_out = without.union(part.tolist())
-            if len(part) and self.can_fit(left_out):
+            if len(part) and not self.lacking(left_out):
                 if left_out not in self._scored:
                     self._scored[left_out] = self.score(self.fit({*left_out, NEVER}), left_out)
                 scored += [s for s in self._scored[left_out] if self.folds[s.clip] in part]

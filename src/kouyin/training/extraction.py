@@ -1,6 +1,7 @@
 """Taking features from many clips: each once, on any workers, through the cache."""
 
 import hashlib
+import zlib
 from collections.abc import Collection, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from functools import partial
@@ -63,6 +64,10 @@ class Source:
     def fingerprint(self) -> str:
         return self.speech.fingerprint if self.speech else ""
 
+    def copies(self, wanted: bool) -> list[bool]:
+        """The values of `telephone` for this clip. One copy in three clips teaches the line."""
+        return [False, True] if wanted and zlib.crc32(self.key.encode()) % 3 == 0 else [False]
+
     def features(self, method: Method, stretch: int, telephone: bool = False) -> "StoredFeatures":
         return StoredFeatures(self, method, stretch, telephone)
 
@@ -70,7 +75,7 @@ class Source:
         try:
             return self.cache.read(f"{self.key} {need}", stretch)
         except FileNotFoundError:  # another run has trimmed the cache
-            speech, features = _extract((self.clip.path, self.listening, [need]))
+            speech, features = extract_clip((self.clip.path, self.listening, [need]))
             self.store(speech, features)
             return features[need][stretch]
 
@@ -114,7 +119,7 @@ def extract(
     ]
     here = Path.cwd()  # a cluster's workers have working directories of their own
     jobs = ((str(here / source.clip.path), source.listening, lack) for source, lack in waiting)
-    futures = (future for _, future in workers.submit_all(_extract, jobs))
+    futures = (future for _, future in workers.submit_all(extract_clip, jobs))
     for done, ((source, _), future) in enumerate(zip(waiting, futures, strict=True), 1):
         try:
             source.store(*future.result())
@@ -137,12 +142,13 @@ def _look_up(needs: Collection[Need], source: Source) -> list[Need]:
     except (AudioError, UsageError) as error:
         source.error = str(error)
         return []
+    needs = [need for need in needs if need[1] in source.copies(True)]
     found = {need: source.cache.speech(f"{source.key} {need}") for need in needs}
     source.speech = next(filter(None, found.values()), None)
     return [need for need, speech in found.items() if speech is None]
 
 
-def _extract(job: tuple[str, Listening, list[Need]]) -> tuple[Speech, dict[Need, list[Array]]]:
+def extract_clip(job: tuple[str, Listening, list[Need]]) -> tuple[Speech, dict[Need, list[Array]]]:
     path, listening, needs = job
     recording, digest, seconds = Recording(path, listening), hashlib.sha256(), []
     features: dict[Need, list[Array]] = {need: [] for need in needs}
@@ -155,4 +161,6 @@ def _extract(job: tuple[str, Listening, list[Need]]) -> tuple[Speech, dict[Need,
                 if telephone not in copies:
                     copies[telephone] = through_telephone(stretch.samples)
                 features[extractor, telephone].append(extractor(copies[telephone]))
-    return Speech(seconds, digest.hexdigest()[:32], recording.two_voices), features
+    return Speech(
+        seconds, digest.hexdigest()[:32], recording.two_voices, recording.damaged
+    ), features

@@ -30,6 +30,7 @@ class Speech:
     fingerprint: str
     """Of the decoded speech: the same for copies that differ in tags or lossless format."""
     two_voices: bool
+    damaged: bool
 
 
 def content_key(path: str, listening: Listening) -> str:
@@ -59,7 +60,7 @@ class FeatureCache:
             with safetensors.safe_open(self._path(key), "numpy") as file:
                 speech = Speech(**json.loads(file.metadata()["speech"]))
             os.utime(self._path(key))
-        except (OSError, safetensors.SafetensorError):
+        except (OSError, TypeError, safetensors.SafetensorError):
             return None
         return speech
 

@@ -101,7 +101,7 @@ class Material:
             (clip, stretch, telephone, seconds)
             for clip in np.flatnonzero(chosen)
             for stretch, seconds in enumerate(self.sources[clip].stretches)
-            for telephone in {False, method.telephone}
+            for telephone in self.sources[clip].copies(method.telephone)
         ]
         clips, seconds = np.array([row[0] for row in rows]), np.array([row[3] for row in rows])
         labels, known = self.labels[clips], self.labelled[clips]

@@ -16,7 +16,9 @@ def open_workers(
     if scheduler is None:
         return local_workers(count)
     if not find_spec("distributed"):
-        raise UsageError("a scheduler needs Dask: pip install 'kouyin[cluster]'")
+        raise UsageError(
+            "a scheduler needs Dask: pip install '.[cluster]' in kouyin's source folder"
+        )
     from kouyin.workers.cluster import cluster_workers
 
     return cluster_workers(scheduler, count)

@@ -73,6 +73,7 @@ class _SingleBlas:
                 self._controller = ThreadpoolController()
             if not self._inside:
                 self._limits = self._controller.limit(limits=1, user_api="blas")
+                self._hand_over()
             self._inside += 1
 
     def __exit__(self, *_: object) -> None:
@@ -80,6 +81,14 @@ class _SingleBlas:
             self._inside -= 1
             if not self._inside:
                 self._limits.restore_original_limits()
+                self._hand_over()
+
+    @staticmethod
+    def _hand_over() -> None:
+        """threadpoolctl obeys only the thread that last set a limit, and any may be next."""
+        from threadpoolctl import OpenBLASController
+
+        OpenBLASController.clear_controlling_thread()
 
 
 single_blas = _SingleBlas()

@@ -2,6 +2,9 @@
 
 import os
 import threading
+import time
+from collections.abc import Iterator
+from contextlib import contextmanager
 from dataclasses import dataclass, field
 from functools import lru_cache
 from pathlib import Path
@@ -19,6 +22,29 @@ os.environ["ORT_DISABLE_TELEMETRY"] = "1"  # read when ONNX Runtime is imported
 _LOADING = threading.Lock()
 
 
+class _Traffic:
+    """A lone caller is fastest on several threads, and a crowd of them on one each."""
+
+    def __init__(self) -> None:
+        self._lock, self._callers, self._crowded_until = threading.Lock(), 0, 0.0
+
+    @contextmanager
+    def threads(self) -> Iterator[int]:
+        with self._lock:
+            self._callers += 1
+            if self._callers > max(1, cores() // 4):
+                self._crowded_until = time.monotonic() + 1  # a crowd also pauses, to decode
+            crowded = time.monotonic() < self._crowded_until
+        try:
+            yield 1 if crowded else min(cores(), 8)
+        finally:
+            with self._lock:
+                self._callers -= 1
+
+
+_TRAFFIC = _Traffic()
+
+
 @dataclass(frozen=True)
 class Encoder:
     """16 kHz samples to (frames, width) of float16: 50 frames a second, each standardised."""
@@ -32,22 +58,23 @@ class Encoder:
         return graph_file(self.name, self.revision, self.layers, progress)
 
     def __call__(self, samples: Samples) -> Array:
-        with _LOADING:
-            session = _session(self.fetch())
-        # One stretch a call: integer scales span the whole input, so companions would change it.
-        frames = session.run(None, {"power": power_spectrogram(samples)})[0]
+        with _TRAFFIC.threads() as threads:
+            with _LOADING:
+                session = _session(self.fetch(), threads)
+            # One stretch a call: integer scales span the input, so companions would change it.
+            frames = session.run(None, {"power": power_spectrogram(samples)})[0]
         frames -= frames.mean(axis=1, keepdims=True)
         frames /= frames.std(axis=1, keepdims=True)
         return frames.astype(np.float16)
 
 
-@lru_cache(maxsize=2)
-def _session(path: Path) -> Any:
+@lru_cache(maxsize=4)
+def _session(path: Path, threads: int) -> Any:
     import onnxruntime
 
     options = onnxruntime.SessionOptions()
-    options.intra_op_num_threads = min(cores(), 8)
-    # Idle threads must sleep: in a batch, their cores are busy with other clips.
+    options.intra_op_num_threads = threads
+    # Idle threads must sleep: other work may need their cores.
     options.add_session_config_entry("session.intra_op.allow_spinning", "0")
     options.enable_mem_pattern = False  # no two stretches have the same length
     options.log_severity_level = 4

@@ -40,7 +40,7 @@ def resolve(name: str) -> tuple[str, str, int]:
 
 
 def graph_file(name: str, revision: str, layers: int, progress: Progress) -> Path:
-    """The built graph, fetched first if need be. Of several processes, one builds and all use it."""
+    """The built graph, fetched first if need be. Of several processes, only one builds it."""
     path = cache_folder() / "encoders" / f"whisper-{revision}-{layers}-v{GRAPH_VERSION}.onnx"
     if path.exists():
         return path

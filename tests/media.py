@@ -1,0 +1,58 @@
+"""Generated sounds, and files in any format that PyAV writes."""
+
+import io
+
+import av
+import numpy as np
+import voices
+
+from kouyin.audio.listening import Listening
+from kouyin.audio.recording import Recording
+
+RATE = voices.RATE
+
+
+def speech(seconds=3.0, speaker=200, accent=voices.STANDARD):
+    return voices.utterance(accent, speaker, speaker, seconds)
+
+
+def silence(seconds):
+    return np.zeros(int(seconds * RATE), np.float32)
+
+
+def ringing(seconds):
+    time = np.arange(int(seconds * RATE)) / RATE
+    return (0.3 * np.sin(2 * np.pi * 450 * time) * (time % 5 < 1)).astype(np.float32)
+
+
+def melody(seconds, note=0.4):
+    time = np.arange(int(seconds * RATE)) / RATE
+    hz = 220 * 2 ** (np.random.default_rng(0).integers(0, 12, 999) / 12)[(time / note).astype(int)]
+    partials = sum(np.sin(2 * np.pi * k * hz * time) / k for k in (1, 2, 3, 4))
+    return (0.2 * partials * np.exp(-3 * (time % note) / note)).astype(np.float32)
+
+
+def encode(samples, container, codec, rate=RATE, **metadata):
+    """`samples` is 16 kHz, of shape (frames,) or (channels, frames)."""
+    samples = np.ascontiguousarray(np.atleast_2d(samples), np.float32)
+    layout = {1: "mono", 2: "stereo", 6: "5.1"}[len(samples)]
+    frame = av.AudioFrame.from_ndarray(samples, "fltp", layout)
+    frame.sample_rate = RATE
+    buffer = io.BytesIO()
+    with av.open(buffer, "w", format=container) as file:
+        file.metadata.update(metadata)
+        stream = file.add_stream(codec, rate, layout=layout)
+        file.mux(stream.encode(frame) + stream.encode(None))
+    return buffer.getvalue()
+
+
+def heard(audio, **listening):
+    """The recording once it has been read, and its stretches."""
+    if isinstance(audio, np.ndarray):
+        listening.setdefault("sample_rate", RATE)
+    recording = Recording(audio, Listening(**listening))
+    return recording, list(recording.stretches())
+
+
+def seconds_of_speech(audio, **listening):
+    return sum(stretch.seconds for stretch in heard(audio, **listening)[1])
