@@ -63,6 +63,24 @@ def region(args):
     measure(f"{CV} region", args, clips(args, CV, "region") + clips(args, UNLABELLED))
 
 
+def pooled(args):
+    """The built-in model's recipe: each fold trains on all three Mandarin corpora."""
+    data = clips(args, CV, "region") + clips(args, AISHELL) + clips(args, UNLABELLED)
+    scores = [
+        kouyin.evaluate(data, seed=seed, durations=False).scores[0] for seed in range(args.splits)
+    ]
+    report("pooled, four regions", scores)
+    for name, parts in {
+        "region": ["by_corpus"],
+        "accent": ["broad_by_corpus", "broad_by_gender"],
+    }.items():
+        for part in parts:
+            for group in getattr(scores[0], part):
+                clip, speaker = np.mean([figures(getattr(s, part)[group]) for s in scores], axis=0)
+                if name == "accent" or group == CV:
+                    print(f"  {group + ' ' + name:34} {clip:5.1f} / {speaker:5.1f}", flush=True)
+
+
 def vietnamese(args):
     measure("vietnamese", args, clips(args, "vietnamese"))
 
@@ -166,6 +184,7 @@ if __name__ == "__main__":
     parts = (
         accent,
         region,
+        pooled,
         vietnamese,
         aishell,
         shuffled,

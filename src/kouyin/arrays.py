@@ -1,4 +1,4 @@
-"""Names for the array types that cross module borders."""
+"""The array types that cross module borders."""
 
 from typing import Any
 
@@ -11,3 +11,13 @@ Arrays = dict[str, Array]
 
 RATE = 16_000
 """Samples a second of all audio past the decoder."""
+
+
+def widened(halves: Array) -> Array:
+    """Finite float16 as float32, exactly. Moving the bits is several times faster than `astype`."""
+    bits = halves.view(np.int16).astype(np.int32)
+    bits <<= 13
+    bits &= ~(7 << 28)  # the copies of the sign
+    values = bits.view(np.float32)
+    values *= 2.0**112  # the difference between the exponents' biases
+    return values

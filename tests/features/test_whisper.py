@@ -13,6 +13,7 @@ import safetensors.numpy
 from media import speech
 
 from kouyin import methods
+from kouyin.arrays import widened
 from kouyin.errors import EncoderError
 from kouyin.features.whisper.checkpoint import Checkpoint
 from kouyin.features.whisper.graph import build
@@ -143,3 +144,9 @@ def test_two_processes_fetch_only_the_needed_layers_once_and_then_need_no_networ
     assert "HF_ENDPOINT" in message
     assert "kouyin download" in message
     assert "Traceback" not in message
+
+
+def test_frames_are_widened_exactly():
+    halves = np.arange(1 << 16, dtype=np.uint16).view(np.float16)
+    finite = halves[np.isfinite(halves)]
+    np.testing.assert_array_equal(widened(finite), finite.astype(np.float32))

@@ -64,14 +64,14 @@ def test_another_language_is_unfamiliar(built_in, shared):
     )
 
 
-@pytest.mark.parametrize("corpus", ["mandarin-unlabelled", "mandarin-aishell3"])
+@pytest.mark.parametrize("source", ["mandarin-unlabelled", "mandarin-aishell3"])
 def test_every_way_of_saving_a_clip_gives_its_expected_outcome(
-    built_in, model, shared, corpus, tmp_path
+    built_in, model, shared, source, tmp_path
 ):
     if not (shutil.which("ffmpeg") and shutil.which("sox")):
         pytest.skip("needs ffmpeg and sox")
     clip = max(
-        list(read_corpus(shared / "speech" / corpus))[:5], key=lambda c: Path(c.path).stat().st_size
+        list(read_corpus(shared / "speech" / source))[:5], key=lambda c: Path(c.path).stat().st_size
     )
     subprocess.run(
         [sys.executable, shared / "tools/audio-variants", clip.path, tmp_path], check=True

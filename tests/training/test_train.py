@@ -115,7 +115,7 @@ def test_clips_can_be_capped_for_each_speaker(corpus):
 def test_the_cache_follows_content_and_settings_not_names(corpus, copy, extracted):
     kouyin.train(corpus, **QUICK)
     assert len(extracted) == 36
-    voices.write_wav(changed := copy / "north/s000/0.wav", speech(2.5, speaker=0))
+    voices.write_wav(changed := copy / "north/s000/0.wav", speech(2.5, speaker=77))
     kouyin.evaluate(copy, durations=False, **QUICK)
     assert extracted[36:] == [str(changed)]
     kouyin.train(corpus, ceps=10, **QUICK)

@@ -116,17 +116,28 @@ def _show_breakdowns(scores: Sequence[Record]) -> None:
     ]
     names = [score["name"] for score in scores]
     _section("Accuracy by seconds of speech, one trial a speaker", ["", *names], rows)
-    for key, title in (("by_gender", "gender"), ("by_corpus", "corpus")):
+    for key in ("by_gender", "by_corpus", "broad_by_gender", "broad_by_corpus"):
+        whole = scores[0]["broad_accuracy" if key.startswith("broad") else "accuracy"]
         rows = [
-            [_group(value, own, scores[0]), *(interval(s[key][value]["per_clip"]) for s in scores)]
+            [_group(value, own, whole), *(_of_group(s[key][value]) for s in scores)]
             for value, own in scores[0][key].items()
         ]
-        _section(f"Accuracy a clip by {title}", ["", *names], rows if len(rows) > 1 else [])
+        if len(rows) > 1:
+            title = (
+                f"Accuracy a clip by {key.rpartition('_')[2]}, among {', '.join(whole['labels'])}"
+            )
+            _section(title, ["", *names], rows)
     rows = [[s["name"], interval(s["telephone"], "+")] for s in scores if s["telephone"]]
     _section("Change through a simulated 8 kHz line, on a third of the clips", ["", "a clip"], rows)
 
 
-def _group(value: str, accuracy: Record, score: Record) -> str:
-    partial = accuracy["labels"] != score["accuracy"]["labels"]
+def _group(value: str, accuracy: Record, whole: Record) -> str:
+    partial = accuracy["labels"] != whole["labels"]
     only = f"; only {', '.join(accuracy['labels'])}" if partial else ""
     return f"{value} ({accuracy['speakers']} speakers{only})"
+
+
+def _of_group(accuracy: Record) -> str:
+    """Resampling a handful of speakers gives no honest interval."""
+    figure = accuracy["per_clip"]
+    return interval(figure) if accuracy["speakers"] >= 5 else _percent(figure["value"])

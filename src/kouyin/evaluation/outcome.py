@@ -65,6 +65,8 @@ class Score:
     answers: Answers
     by_gender: dict[str, Accuracy]
     by_corpus: dict[str, Accuracy]
+    broad_by_gender: dict[str, Accuracy]
+    broad_by_corpus: dict[str, Accuracy]
     by_seconds: dict[int, Estimate]
     telephone: Estimate | None
     """What a simulated line adds to the accuracy of the clips that the method made copies of."""

@@ -53,15 +53,14 @@ class Scorer:
     def score(self, by_seconds: dict[int, Estimate]) -> Score:
         guesses, matrix = self.clips.guesses, metrics.confusion(self.clips.guesses)
         broad = sorted({label.partition("/")[0] for label in self.labels})
+        fine = (self.labels, self.clips, self.speakers)
+        coarse = (broad, *self._judge(broad)) if 1 < len(broad) < len(self.labels) else None
+        genders, corpora = self.material.genders, self.material.corpora
         return Score(
             name=self.name,
             settings=asdict(self.method),
-            accuracy=self._accuracy(self.labels, self.clips, self.speakers),
-            broad_accuracy=(
-                self._accuracy(broad, *self._judge(broad))
-                if 1 < len(broad) < len(self.labels)
-                else None
-            ),
+            accuracy=self._accuracy(*fine),
+            broad_accuracy=self._accuracy(*coarse) if coarse else None,
             recall=dict(zip(self.labels, matrix.diagonal().tolist(), strict=True)),
             confusion=matrix.tolist(),
             macro_f1=metrics.macro_f1(guesses),
@@ -71,8 +70,10 @@ class Scorer:
             reliability=metrics.reliability(guesses),
             abstention=metrics.abstention(guesses),
             answers=self._answers(),
-            by_gender=self._by(self.material.genders),
-            by_corpus=self._by(self.material.corpora),
+            by_gender=self._by(genders, *fine),
+            by_corpus=self._by(corpora, *fine),
+            broad_by_gender=self._by(genders, *coarse) if coarse else {},
+            broad_by_corpus=self._by(corpora, *coarse) if coarse else {},
             by_seconds=by_seconds,
             telephone=self._telephone_change(),
             speakers=self._mistakes(),
@@ -122,11 +123,11 @@ class Scorer:
             return None
         return metrics.difference(self._judge(self.labels, telephone=True)[0].guesses, wide)
 
-    def _by(self, column: Array) -> dict[str, Accuracy]:
-        values = sorted(set(column[self.speakers.clips].tolist()) - {""})
-        return {
-            v: self._accuracy(self.labels, self.clips, self.speakers, column == v) for v in values
-        }
+    def _by(
+        self, column: Array, labels: Sequence[str], clips: Judged, speakers: Judged
+    ) -> dict[str, Accuracy]:
+        values = sorted(set(column[speakers.clips].tolist()) - {""})
+        return {v: self._accuracy(labels, clips, speakers, column == v) for v in values}
 
     def _answers(self) -> Answers:
         heard = [(r.decision, s) for r in self.rounds for s in r.scored if not s.telephone]

@@ -5,7 +5,7 @@ from dataclasses import dataclass, fields, replace
 
 import numpy as np
 
-from kouyin.arrays import Array, Arrays
+from kouyin.arrays import Array, Arrays, widened
 from kouyin.errors import UsageError, check_range
 from kouyin.features.whisper.encoder import Encoder
 from kouyin.features.whisper.store import resolve
@@ -92,7 +92,7 @@ class Neural(Method):
 
 def _without_channel(frames: Array) -> Array:
     """What all of a stretch's frames share is mostly voice and microphone, and a little accent."""
-    frames = frames.astype(np.float32)
+    frames = widened(frames)
     frames -= 0.7 * frames.mean(axis=0)
     return frames
 
