@@ -132,7 +132,7 @@ def telephone(args):
             calls = [replace(clip, path=f"{folder}/{n}.{kind}") for n, clip in enumerate(some)]
             for clip, call in zip(some, calls, strict=True):
                 samples = np.concatenate(list(Recording(clip.path).samples()))
-                raw = ["sox", "-V0", "-t", "f32", "-r", "16000", "-c", "1", "-", "-r", "8000"]
+                raw = ["sox", "-RV0", "-t", "f32", "-r", "16000", "-c", "1", "-", "-r", "8000"]
                 samples *= 0.7 / np.abs(samples).max()
                 subprocess.run([*raw, *options, call.path], input=samples.tobytes(), check=True)
             report(name, kouyin.evaluate(calls, model=model, durations=False).scores)

@@ -10,7 +10,7 @@ from hypothesis import strategies as st
 from media import RATE, encode, heard, seconds_of_speech, speech
 
 from kouyin.audio.listening import Listening
-from kouyin.audio.recording import Recording, TooLongError
+from kouyin.audio.recording import Recording
 from kouyin.errors import AudioError, UsageError
 
 SPEECH = speech(4)
@@ -149,9 +149,9 @@ def test_a_span_is_cut_at_the_right_samples(form):
 
 def test_audio_past_the_limit_is_refused():
     for audio in (WAV, SPEECH):
-        with pytest.raises(TooLongError):
+        with pytest.raises(AudioError, match="limit"):
             heard(audio, max_seconds=2)
-    with pytest.raises(TooLongError):
+    with pytest.raises(AudioError, match="limit"):
         next(
             Recording(
                 encode(np.tile(SPEECH, 5), "flac", "flac"), Listening(max_seconds=15)

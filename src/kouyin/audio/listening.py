@@ -2,6 +2,7 @@
 
 import math
 from dataclasses import dataclass, replace
+from typing import Any
 
 from kouyin.errors import UsageError
 
@@ -42,7 +43,7 @@ class Listening:
 
     def within(self, *, start: float | None, end: float | None, channel: int | None) -> "Listening":
         """For a clip of a corpus, which may name its own span and channel."""
-        own = {"start": start, "end": end, "channel": channel}
+        own: dict[str, Any] = {"start": start, "end": end, "channel": channel}
         return replace(self, **{name: value for name, value in own.items() if value is not None})
 
 

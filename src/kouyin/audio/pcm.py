@@ -1,6 +1,7 @@
 """Turning frames, headerless PCM and arrays into (channels, samples) blocks at 16 kHz."""
 
 from collections.abc import Iterator
+from typing import Any
 
 import av
 import numpy as np
@@ -47,8 +48,9 @@ class Resampler:
     def _resample(self, frame: av.AudioFrame | None) -> list[Samples]:
         blocks = []
         for out in self._inner.resample(frame) if self._inner else []:
+            plane: Any = out.planes[0]
             count = out.samples * out.layout.nb_channels
-            block = np.frombuffer(out.planes[0], np.float32, count).reshape(out.samples, -1).T
+            block = np.frombuffer(plane, np.float32, count).reshape(out.samples, -1).T
             if not np.abs(block).max() < 1e10:
                 raise AudioError("some samples are NaN or infinite")
             blocks.append(block)

@@ -26,10 +26,6 @@ Audio = StrPath | bytes | bytearray | memoryview | BinaryIO | Array
 _HEADERLESS = (".pcm", ".raw", ".sln", ".ul", ".ulaw", ".mulaw", ".al", ".alaw")
 
 
-class TooLongError(AudioError):
-    """The recording runs past the limit on duration."""
-
-
 @contextmanager
 def open_file(path: StrPath) -> Iterator[BinaryIO]:
     """Open a recording, turning what the system refuses into an `AudioError`."""
@@ -54,6 +50,7 @@ class Recording:
     """How much audio has been read."""
     damaged: bool = False
     two_voices: bool = False
+    too_long: bool = False
 
     def __post_init__(self) -> None:
         if isinstance(self.audio, list | tuple) or hasattr(self.audio, "__array__"):
@@ -155,7 +152,8 @@ class Recording:
 
     def _check_length(self, seconds: float) -> None:
         if seconds > self.listening.max_seconds:
-            raise TooLongError(f"longer than the limit of {self.listening.max_seconds:g} s")
+            self.too_long = True
+            raise AudioError(f"longer than the limit of {self.listening.max_seconds:g} s")
 
     def _note_damage(self) -> None:
         self.damaged = True

@@ -5,7 +5,7 @@ import zlib
 import av
 import numpy as np
 
-from kouyin.arrays import RATE, Samples
+from kouyin.arrays import RATE, Array, Samples
 from kouyin.audio.pcm import Resampler
 from kouyin.audio.stretches import normalised
 
@@ -21,7 +21,7 @@ def through_telephone(samples: Samples) -> Samples:
     hz = np.linspace(0, RATE / 2, len(spectrum))
     low, high = rng.uniform(50, 300), rng.uniform(3400, 4200)
     spectrum *= (hz / low) ** 2 / np.sqrt((1 + (hz / low) ** 4) * (1 + (hz / high) ** 32))
-    narrow = np.fft.irfft(spectrum[: len(spectrum) // 2 + 1])[: len(samples) // 2]
+    narrow: Array = np.fft.irfft(spectrum[: len(spectrum) // 2 + 1])[: len(samples) // 2]
     name, bit_rate = _CODECS[rng.integers(len(_CODECS))]
     return normalised(_round_trip(normalised(narrow) * rng.uniform(0.2, 0.9), name, bit_rate))
 

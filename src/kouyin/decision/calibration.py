@@ -81,7 +81,7 @@ class _Family:
 
     def __init__(self, hierarchy: Hierarchy, parent: str, trials: Trials, weights: Array) -> None:
         truth = _under(trials.labels, hierarchy.families[parent])
-        known = truth.any(axis=1)
+        known = np.flatnonzero(truth.any(axis=1))
         truth, trials, self.weights = truth[known], trials.select(known), weights[known]
         scores = hierarchy.node_scores(hierarchy.families[parent], trials.scores)
         self.offsets = self.weights @ scores / max(self.weights.sum(), 1e-12)
@@ -113,7 +113,7 @@ def _under(labels: Array, nodes: Sequence[str]) -> Array:
 
 
 def _threshold(decision: Decision, clips: Trials) -> float:
-    """The lowest at which answers are right often enough, with a standard error to spare."""
+    """The lowest at which answers are right often enough, with half a standard error to spare."""
     tree = decision.hierarchy
     nodes = decision.probabilities(clips.scores, clips.seconds) @ tree.cover(tree.nodes).T
     names, index = np.unique(clips.labels, return_inverse=True)
@@ -130,7 +130,7 @@ def _threshold(decision: Decision, clips: Trials) -> float:
         finest = len(tree.nodes) - 1 - passed[:, ::-1].argmax(axis=1)
         right = agrees[rows, finest]
         error = np.linalg.norm(np.bincount(speakers, answered * (right - answered @ right)))
-        if min(answered @ right - error, answered @ nodes[rows, finest]) >= PRECISION:
+        if min(answered @ right - error / 2, answered @ nodes[rows, finest]) >= PRECISION:
             return float(threshold)
     return 1.0
 

@@ -47,7 +47,7 @@ class Examples:
         rows = np.flatnonzero(mask)
         return replace(
             self,
-            features=[self.features[row] for row in rows],
+            features=[self.features[row] for row in rows.tolist()],
             targets=self.targets[rows],
             weights=self.weights[rows],
             speakers=self.speakers[rows],

@@ -62,11 +62,8 @@ class Neural(Method):
             codebook = Codebook.fit(frames, self.dimensions, self.units, seed, workers)
             # Averaging the fits of random shards keeps time linear and memory flat.
             shards = _shards(examples, rng, _SHARD_VALUES // max(codebook.units.size, 1 << 15))
-            coefficients = intercepts = np.zeros((), np.float32)
-            for shard in shards:
-                slopes, levels = self._fit_shard(examples.select(shard), codebook, workers)
-                coefficients = coefficients + slopes / len(shards)
-                intercepts = intercepts + levels / len(shards)
+            fits = [self._fit_shard(examples.select(shard), codebook, workers) for shard in shards]
+        coefficients, intercepts = (np.mean(part, axis=0) for part in zip(*fits, strict=True))
         learnt = vars(codebook) | {"coefficients": coefficients, "intercepts": intercepts}
         # The order in memory decides the last digits, and a saved model has this one.
         return {name: np.ascontiguousarray(values) for name, values in learnt.items()}

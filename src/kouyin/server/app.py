@@ -95,9 +95,9 @@ def create_app(model: Model, settings: Settings) -> FastAPI:
             with audio:
                 recording = Recording(audio, listening)
                 hearing = await uploads.run(partial(model.hear, recording))
-        place = {key: getattr(listening, key) for key in ("channel", "start", "end")}
-        result = replace(model.verdict(hearing, priors), path=name, **place)
-        failed = 413 if recording.seconds > settings.max_seconds else 422
+        place: dict[str, Any] = recording.place | {"path": name}
+        result = replace(model.verdict(hearing, priors), **place)
+        failed = 413 if recording.too_long else 422
         return Reply(result.to_dict(), failed if result.status == "error" else 200)
 
     @app.websocket("/stream")

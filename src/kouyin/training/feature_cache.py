@@ -43,7 +43,7 @@ def content_key(path: str, listening: Listening) -> str:
 @lru_cache(maxsize=4096)  # a long recording is hashed once for all its spans
 def _digest(path: str, version: object) -> str:
     with open_file(path) as file:
-        return hashlib.file_digest(file, "sha256").hexdigest()  # type: ignore[arg-type]
+        return hashlib.file_digest(file, "sha256").hexdigest()  # type: ignore[call-overload]
 
 
 class FeatureCache:
