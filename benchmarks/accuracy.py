@@ -22,6 +22,7 @@ from kouyin import methods
 from kouyin.audio.recording import Recording
 from kouyin.batch import identify_all
 from kouyin.corpus import read_corpus
+from kouyin.learners.folds import speaker_folds
 
 CV, AISHELL, UNLABELLED = "mandarin-cv", "mandarin-aishell3", "mandarin-unlabelled"
 
@@ -52,7 +53,13 @@ def measure(name, args, data, **options):
     runs = (
         kouyin.evaluate(data, seed=seed, durations=False, **options) for seed in range(args.splits)
     )
-    report(name, [run.scores[0] for run in runs])
+    report(name, scores := [run.scores[0] for run in runs])
+    return scores
+
+
+def show_group(name, accuracies):
+    clip, speaker = np.mean([figures(accuracy) for accuracy in accuracies], axis=0)
+    print(f"  {name:34} {clip:5.1f} / {speaker:5.1f}", flush=True)
 
 
 def accent(args):
@@ -66,23 +73,20 @@ def region(args):
 def pooled(args):
     """The built-in model's recipe: each fold trains on all three Mandarin corpora."""
     data = clips(args, CV, "region") + clips(args, AISHELL) + clips(args, UNLABELLED)
-    scores = [
-        kouyin.evaluate(data, seed=seed, durations=False).scores[0] for seed in range(args.splits)
-    ]
-    report("pooled, four regions", scores)
-    for name, parts in {
-        "region": ["by_corpus"],
-        "accent": ["broad_by_corpus", "broad_by_gender"],
-    }.items():
-        for part in parts:
-            for group in getattr(scores[0], part):
-                clip, speaker = np.mean([figures(getattr(s, part)[group]) for s in scores], axis=0)
-                if name == "accent" or group == CV:
-                    print(f"  {group + ' ' + name:34} {clip:5.1f} / {speaker:5.1f}", flush=True)
+    scores = measure("pooled, four regions", args, data)
+    show_group(f"{CV} region", [score.by_corpus[CV] for score in scores])
+    for part in ("broad_by_corpus", "broad_by_gender"):
+        for group in getattr(scores[0], part):
+            show_group(f"{group} accent", [getattr(score, part)[group] for score in scores])
 
 
 def vietnamese(args):
-    measure("vietnamese", args, clips(args, "vietnamese"))
+    """The defaults were chosen on half of these speakers, so the other half is given apart."""
+    data = clips(args, "vietnamese")
+    halves = speaker_folds(*np.array([(clip.speaker, clip.label) for clip in data]).T, 2, 123)
+    data = [replace(clip, corpus=f"half {half}") for clip, half in zip(data, halves, strict=True)]
+    scores = measure("vietnamese", args, data)
+    show_group("the half that chose nothing", [score.by_corpus["half 1"] for score in scores])
 
 
 def aishell(args):

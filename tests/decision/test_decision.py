@@ -130,7 +130,20 @@ def test_scores_that_say_nothing_give_no_answers():
 def test_accuracy_counts_labels_and_speakers_equally():
     truth, speakers = np.array([0, 0, 0, 0, 1]), np.array([0, 0, 0, 1, 2])
     accuracy = Guesses(truth, np.array([0, 0, 0, 1, 1]), np.zeros((5, 2)), speakers).accuracy
-    assert (accuracy.low, accuracy.value, accuracy.high) == pytest.approx((0.5, 0.75, 1))
+    assert accuracy.value == pytest.approx(0.75)
+
+
+def test_a_few_speakers_who_are_all_right_do_not_beat_chance():
+    truth = np.array([0, 0, 1, 1])
+    accuracy = Guesses(truth, truth, np.zeros((4, 2)), np.arange(4)).accuracy
+    assert accuracy.low < 0.5 < accuracy.value == 1
+
+
+def test_a_root_that_all_labels_share_is_no_answer():
+    offsets = {"": [0], "zh": [0, 0]}
+    rule = Decision(["zh/a", "zh/b"], {"": 1, "zh": 1}, offsets, 1.0, 0.8, 0.0)
+    assert rule.decide(rule.evidence(np.zeros(2), 1, 9)).status == "uncertain"
+    assert rule.decide(rule.evidence(np.array([9, 0]), 1, 9)).accent == "zh/a"
 
 
 def test_more_clips_of_the_same_speakers_do_not_narrow_the_interval():

@@ -134,3 +134,29 @@ def test_metrics_match_values_worked_out_by_hand():
     assert metrics.cavg(guesses) == pytest.approx(0.25)
     assert [point.accuracy for point in metrics.abstention(guesses)] == [1, 1, 1, 0.75]
     assert metrics.error_reduction(0.771, 0.745) == pytest.approx(0.102, abs=1e-3)
+
+
+def test_one_person_under_two_ids_is_one_speaker(corpus):
+    clips = list(read_corpus(corpus))
+    clips[0] = replace(clips[0], speaker=clips[0].speaker.upper())
+    clips[3:5] = [replace(clip, speaker="alias") for clip in clips[3:5]]
+    clips.append(replace(clips[5], speaker="alias"))  # the same recording under both ids
+    assert kouyin.evaluate(clips, **QUICK).speakers == 12
+
+
+def test_clips_that_count_in_part_or_not_at_all_are_reported(corpus):
+    clips = list(read_corpus(corpus))
+    clips[0] = replace(clips[0], speaker=None)
+    clips[27:] = [replace(clip, label="south/a") for clip in clips[27:]]
+    evaluation = kouyin.evaluate(clips, **QUICK)
+    assert evaluation.scores[0].broad_accuracy.speakers == 12
+    assert "no speaker: 1" in evaluation.protocol
+    assert "broad labels: 9" in evaluation.protocol
+
+
+def test_a_held_out_corpus_may_have_finer_labels(corpus, held_out):
+    finer = [replace(c, label=c.label.replace("south", "south/a")) for c in read_corpus(held_out)]
+    assert kouyin.evaluate([corpus, *finer], hold_out="held-out", **QUICK).labels == [
+        "north",
+        "south",
+    ]

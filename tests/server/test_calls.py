@@ -82,9 +82,13 @@ def test_calls_are_limited_in_number_size_and_idle_time(serve):
             first.send(bytes(2**20 + 1))
         assert not remaining(first)
     assert second.close_code == 1013
-    with dial(client) as third:
-        third.send("end")
-        assert remaining(third)[0]["result"]["status"] == "no_speech"
+    for _ in range(100):  # the place is given back a moment after the call is closed
+        with dial(client) as third, suppress(ConnectionClosed):
+            third.send("end")
+            if remaining(third)[0]["result"]["status"] == "no_speech":
+                break
+    else:
+        pytest.fail("the first call's place was never given back")
     with dial(serve(timeout=0.2)) as idle:
         assert "no audio" in remaining(idle)[0]["result"]["message"]
 

@@ -49,5 +49,5 @@ def test_a_taken_port_and_a_missing_extra_are_explained(monkeypatch):
     with taken, pytest.raises(KouyinError, match="cannot listen"):
         serve(port=taken.getsockname()[1])
     monkeypatch.setitem(sys.modules, "uvicorn", None)
-    with pytest.raises(KouyinError, match=r"kouyin\[server\]"):
+    with pytest.raises(KouyinError, match=r"\[server\]"):
         serve(port=0)

@@ -141,3 +141,15 @@ def test_damaged_or_vanished_entries_are_made_again(corpus, extracted, tmp_path,
     monkeypatch.setenv("KOUYIN_CACHE_GB", "0.0006")
     monkeypatch.setattr(MfccGmm, "fit", fit_after_another_run_trims)
     assert kouyin.train(corpus, **QUICK).checksum == first.checksum
+
+
+def test_a_label_with_one_named_speaker_gives_no_figure(corpus):
+    clips = list(read_corpus(corpus))[:24]
+    clips[21:] = [replace(clip, speaker=None) for clip in clips[21:]]
+    assert kouyin.train(clips, **QUICK).training["validation"] is None
+
+
+def test_of_two_labels_for_the_same_audio_the_finer_is_kept(corpus):
+    clips = list(read_corpus(corpus))
+    finer = [replace(c, label=f"south/{int(c.speaker[1:]) % 2}") for c in clips[18:]]
+    assert kouyin.train(clips + finer, **QUICK).labels == ["north", "south/0", "south/1"]

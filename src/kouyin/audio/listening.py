@@ -1,15 +1,15 @@
 """Which part of a recording to listen to, and how to read it if it has no header."""
 
-import math
 from dataclasses import dataclass, replace
 from typing import Any
 
-from kouyin.errors import UsageError
+from kouyin.errors import UsageError, check_range
 
 MIN_RATE, MAX_RATE = 4_000, 384_000
 ENCODINGS = {"s16le": 2, "s16be": 2, "s24le": 3, "s32le": 4, "f32le": 4, "u8": 1}
 ENCODINGS |= {"mulaw": 1, "alaw": 1}
 """Headerless encodings, and the bytes in a sample of each."""
+_NUMBERS = {"sample_rate": int, "channel": int, "start": float, "end": float, "max_speech": float}
 
 
 @dataclass(frozen=True)
@@ -28,17 +28,17 @@ class Listening:
     """Refuse audio that runs longer than this."""
 
     def __post_init__(self) -> None:
+        for name, kind in _NUMBERS.items():  # NumPy's numbers would not go into JSON
+            if (value := getattr(self, name)) is not None:
+                check_range(name, value, 0, 1e7, whole=name == "channel")
+                object.__setattr__(self, name, kind(value))
         if self.sample_rate is not None and not MIN_RATE <= self.sample_rate <= MAX_RATE:
             raise UsageError(f"the sample rate must be from {MIN_RATE} to {MAX_RATE} Hz")
         if self.encoding is not None and self.encoding not in ENCODINGS:
             raise UsageError(f"unknown encoding {self.encoding!r}: use {', '.join(ENCODINGS)}")
-        if self.channel is not None and not (isinstance(self.channel, int) and self.channel >= 0):
-            raise UsageError("the channel must be a whole number, counted from 0")
-        if not 0 <= (self.start or 0) < 1e7:
-            raise UsageError("the start must be a time within the recording")
-        if self.end is not None and not (self.start or 0) < self.end < math.inf:
+        if self.end is not None and self.end <= (self.start or 0):
             raise UsageError("the end must come after the start")
-        if self.max_speech is not None and not 0.5 <= self.max_speech < math.inf:
+        if self.max_speech is not None and self.max_speech < 0.5:
             raise UsageError("the most speech to hear must be at least 0.5 s")
 
     def within(self, *, start: float | None, end: float | None, channel: int | None) -> "Listening":

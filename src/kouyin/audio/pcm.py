@@ -80,13 +80,13 @@ class PcmDecoder:
 
 
 def as_floats(samples: Array) -> Samples:
-    """Floats as they are; integers scaled from their type's range."""
+    """Floats as they are; integers scaled as 8-bit or 16-bit samples."""
     if samples.dtype.kind == "f":
         return samples.astype("<f4")
     if samples.dtype.kind not in "iu":
         raise AudioError(f"samples must be numbers, not {samples.dtype}")
-    # 64-bit integers are what a list of 16-bit values becomes.
-    half = 2.0 ** (8 * samples.itemsize - 1 if samples.itemsize < 8 else 15)
+    # Wider types often hold 16-bit values. Too loud does no harm, and too quiet would be silence.
+    half = 2.0 ** (8 * min(samples.itemsize, 2) - 1)
     return (samples / half - (samples.dtype.kind == "u")).astype("<f4")
 
 

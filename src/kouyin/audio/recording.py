@@ -53,15 +53,15 @@ class Recording:
     too_long: bool = False
 
     def __post_init__(self) -> None:
-        if isinstance(self.audio, list | tuple) or hasattr(self.audio, "__array__"):
+        if isinstance(self.audio, list) or hasattr(self.audio, "__array__"):
             self.audio = np.asarray(self.audio)
             if self.listening.sample_rate is None:
                 raise UsageError("samples need their sample_rate")
         elif isinstance(self.audio, io.TextIOBase):
             raise UsageError("open the file in binary mode")
         elif hasattr(self.audio, "read"):
-            # Decoders seek from the start of the file, and stereo is read twice.
-            if not getattr(self.audio, "seekable", bool)() or self.audio.tell():  # type: ignore[union-attr]
+            # A file is read from its beginning, wherever it stands, and stereo is read twice.
+            if not getattr(self.audio, "seekable", bool)():
                 self.audio = self.audio.read()
         elif not isinstance(self.audio, str | os.PathLike | bytes | bytearray | memoryview):
             raise UsageError("audio must be a path, bytes, a binary file or an array of samples")

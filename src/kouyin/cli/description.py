@@ -35,7 +35,7 @@ def show_training(training: Mapping[str, Any]) -> None:
     show_findings(finding["text"] for finding in training["findings"])
     say()
     if training["validation"] is None:
-        say("Accuracy on unseen speakers is unknown: that needs speaker ids for every label.")
+        say("Accuracy on unseen speakers is unknown: that needs two named speakers a label.")
     for figure in training["validation"] or ():
         labels = figure["labels"]
         say(f"Balanced accuracy on unseen speakers, among {', '.join(labels)} (95% interval):")

@@ -51,14 +51,13 @@ def evaluate(
 ) -> None:
     """Measure a model, or compare methods, on unseen speakers."""
     from kouyin.evaluation.evaluate import evaluate
-    from kouyin.model import load
 
     options.check_writable(report, ".html", ".htm")
     swept = {name: options.commas([v]) for name, v in options.pairs("--sweep", sweep).items()}
     with progress_bars() as progress:
         evaluation = evaluate(
             corpora,
-            model=load(None if model_file == "built-in" else model_file) if model_file else None,
+            model=model_file,
             method=options.commas(method),
             settings=settings,
             sweep=swept,

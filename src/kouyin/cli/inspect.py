@@ -36,7 +36,7 @@ def inspect(
 
     path = Path(target)
     if target == "built-in" or (path.suffix in _MODELS and not path.is_dir()) or is_model(path):
-        description = load(None if target == "built-in" else target).describe()
+        description = load(target).describe()
         print(to_json(description)) if as_json else show_model(description)
         return
     try:

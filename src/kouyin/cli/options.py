@@ -1,6 +1,7 @@
 """Options that several commands share."""
 
 import inspect
+import os
 from collections.abc import Callable, Iterable
 from functools import wraps
 from pathlib import Path
@@ -55,6 +56,9 @@ def check_writable(path: Path | None, *suffixes: str) -> None:
         return
     if path.is_dir():
         raise UsageError(f"{path} is a folder: name a file to write")
+    folder = next(parent for parent in path.absolute().parents if parent.exists())
+    if not (folder.is_dir() and os.access(folder, os.W_OK)):
+        raise UsageError(f"cannot write {path}: {folder} is not a folder that you may write to")
     if suffixes and path.suffix.lower() not in map(str.lower, suffixes):
         raise UsageError(f"the name {path} must end in {' or '.join(suffixes)}")
 

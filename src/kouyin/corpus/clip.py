@@ -30,6 +30,6 @@ class Clip:
         """The key that keeps a voice on one side of a split.
 
         `north/01` and `south/01` are reported as two speakers, but they could be one person
-        recorded twice, so they are never split apart.
+        recorded twice, so they are never split apart. Nor are `S1` and `s1`.
         """
-        return self.speaker and (self.speaker.rpartition("/")[2] or self.speaker)
+        return self.speaker and (self.speaker.rpartition("/")[2] or self.speaker).casefold()

@@ -25,6 +25,8 @@ class Layout:
     text_encoding: str | None = None
 
     def __post_init__(self) -> None:
+        if isinstance(self.keep, str) or isinstance(self.drop, str):
+            raise UsageError("keep and drop take a list of labels")
         for role in self.columns:
             if role not in ROLES:
                 raise UsageError(

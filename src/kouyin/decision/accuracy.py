@@ -77,7 +77,16 @@ class Guesses:
 
     @property
     def accuracy(self) -> Estimate:
-        return Estimate.of(min(1, self.weights @ (self.guess == self.truth)), self.resampled)
+        value = min(1, self.weights @ (self.guess == self.truth))
+        estimate = Estimate.of(value, self.resampled)
+        # Resampling cannot see beyond a few speakers who are all right, or all wrong. So allow for
+        # a kind of speaker so rare that none might have turned up.
+        unmet = 1 - 0.025 ** (1 / len(np.unique(self.speakers)))
+        low, high = (
+            min(estimate.low, value * (1 - unmet)),
+            max(estimate.high, value + (1 - value) * unmet),
+        )
+        return Estimate(estimate.value, float(low), float(high))
 
 
 def choices(labels: Sequence[str], among: Sequence[str]) -> Array:

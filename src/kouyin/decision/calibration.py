@@ -115,10 +115,10 @@ def _under(labels: Array, nodes: Sequence[str]) -> Array:
 def _threshold(decision: Decision, clips: Trials) -> float:
     """The lowest at which answers are right often enough, with half a standard error to spare."""
     tree = decision.hierarchy
-    nodes = decision.probabilities(clips.scores, clips.seconds) @ tree.cover(tree.nodes).T
+    nodes = decision.probabilities(clips.scores, clips.seconds) @ tree.cover(tree.answers).T
     names, index = np.unique(clips.labels, return_inverse=True)
     # An answer finer than the known label can only be judged as far as that label goes.
-    agrees = (tree.cover(names.tolist()) @ tree.cover(tree.nodes).T)[index]
+    agrees = (tree.cover(names.tolist()) @ tree.cover(tree.answers).T)[index]
     weights, rows = clips.weights(tree), np.arange(len(nodes))
     speakers = np.unique(clips.speakers, return_inverse=True)[1]
     for threshold in np.arange(60, 100) / 100:
@@ -127,7 +127,7 @@ def _threshold(decision: Decision, clips: Trials) -> float:
         if len(np.unique(speakers[answered > 0])) < 5:
             return max(float(threshold), PRECISION)
         answered /= answered.sum()
-        finest = len(tree.nodes) - 1 - passed[:, ::-1].argmax(axis=1)
+        finest = len(tree.answers) - 1 - passed[:, ::-1].argmax(axis=1)
         right = agrees[rows, finest]
         error = np.linalg.norm(np.bincount(speakers, answered * (right - answered @ right)))
         if min(answered @ right - error / 2, answered @ nodes[rows, finest]) >= PRECISION:

@@ -1,13 +1,12 @@
 """Labels as a tree: `south/southwest` lies under `south`."""
 
-import math
 from collections.abc import Iterable, Mapping, Sequence
 from functools import cached_property
 
 import numpy as np
 
 from kouyin.arrays import Array
-from kouyin.errors import UsageError
+from kouyin.errors import UsageError, check_range
 
 
 def is_under(label: str, node: str) -> bool:
@@ -27,6 +26,20 @@ class Hierarchy:
         """The children of each inner node. Parents come before their children."""
         self.nodes = tuple(child for family in self.families.values() for child in family)
         self.leaves = tuple(sorted(node for node in self.nodes if node not in self.families))
+
+    @cached_property
+    def answers(self) -> tuple[str, ...]:
+        """The nodes that say something: not one that every leaf lies under."""
+        return tuple(
+            n
+            for n, below in zip(self.nodes, self.cover(self.nodes), strict=True)
+            if not below.all()
+        )
+
+    @property
+    def broadest(self) -> tuple[str, ...]:
+        """The first choice on the way down."""
+        return next((family for family in self.families.values() if len(family) > 1), self.leaves)
 
     def cover(self, nodes: Sequence[str]) -> Array:
         """(nodes, leaves) of bool: which leaves lie under each node."""
@@ -51,8 +64,7 @@ class Hierarchy:
         for label, prior in given.items():
             if label not in self.nodes:
                 raise UsageError(f"no label {label!r} to give a prior: {', '.join(self.nodes)}")
-            if not (isinstance(prior, int | float) and 0 <= prior < math.inf):
-                raise UsageError(f"the prior of {label} must be a number, 0 or more")
+            check_range(f"the prior of {label}", prior, 0)
         priors, unset = np.zeros(len(self.leaves)), np.ones(len(self.leaves), bool)
         for label, prior in sorted({**given, "": 1}.items(), reverse=True):  # children first
             below = self.cover([label])[0]

@@ -63,7 +63,9 @@ class Decision:
         if not evidence.is_familiar:
             return Result(status="unfamiliar", speech_seconds=seconds, probabilities=ranked)
         # The threshold is above a half, so the nodes that pass lie on one path down the tree.
-        nodes = zip(self.hierarchy.nodes, self.hierarchy.cover(self.hierarchy.nodes), strict=True)
+        nodes = zip(
+            self.hierarchy.answers, self.hierarchy.cover(self.hierarchy.answers), strict=True
+        )
         passed = [(n, p) for n, below in nodes if (p := min(1, leaves @ below)) >= self.threshold]
         if not passed:
             return Result(status="uncertain", speech_seconds=seconds, probabilities=ranked)

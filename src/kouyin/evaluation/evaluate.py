@@ -5,6 +5,8 @@ from itertools import combinations, product
 from pathlib import Path
 from typing import Any
 
+import numpy as np
+
 from kouyin import methods
 from kouyin.audit import audit
 from kouyin.corpus.reading import corpus_name
@@ -13,24 +15,26 @@ from kouyin.evaluation import protocols
 from kouyin.evaluation.durations import by_seconds, cut_excerpts
 from kouyin.evaluation.outcome import Evaluation
 from kouyin.evaluation.scoring import Scorer
+from kouyin.files import StrPath
 from kouyin.methods.contract import Method
-from kouyin.model import Model
+from kouyin.model import Model, load
 from kouyin.training.cross_fit import CrossFit
 from kouyin.training.extraction import needs_of
 from kouyin.training.intake import Corpora
 from kouyin.training.material import check_labels
 from kouyin.training.train import split_keywords
 
+_FOLDS = 5
 _MAX_COMPARED = 6  # past this many, each is compared with the first alone
 
 
 def evaluate(
     corpora: Corpora,
     *,
-    model: Model | None = None,
-    method: str | Sequence[str] = (),
+    model: Model | StrPath | None = None,
+    method: str | Sequence[str] | None = None,
     sweep: Mapping[str, Sequence[object]] | None = None,
-    folds: int = 5,
+    folds: int = _FOLDS,
     hold_out: str | None = None,
     different_speakers: bool = False,
     durations: bool = True,
@@ -43,13 +47,14 @@ def evaluate(
     Other keywords are the fields of `Intake` (`label`, `seed`, ...) or settings of the methods.
     """
     intake, settings = split_keywords(keywords)
-    if model and (method or sweep or settings or hold_out):
-        raise UsageError("a finished model takes no method, setting, sweep or held-out corpus")
+    model = model if model is None or isinstance(model, Model) else load(model)
+    if model and (method or sweep or settings or hold_out or folds != _FOLDS):
+        raise UsageError("a finished model takes no method, setting, sweep, folds or hold-out")
     if folds < 2:
         raise UsageError("there must be at least 2 folds")
-    names = [method] if isinstance(method, str) else list(method) or ["neural"]
+    names = [method] if isinstance(method, str) else list(method or ["neural"])
     systems = {model.method.name: model.method} if model else _systems(names, settings, sweep or {})
-    clips = intake.clips(corpora)
+    clips = listed = intake.clips(corpora)
     if hold_out and Path(hold_out).exists():  # given by its path, not by its name
         hold_out = corpus_name(hold_out)
     tested = [clip for clip in clips if clip.label and clip.speaker]
@@ -62,6 +67,7 @@ def evaluate(
         protocols.check_unseen(model, clips := tested, different_speakers)
     else:
         check_labels([clip for clip in tested if clip.corpus != hold_out], least_speakers=2)
+        clips = protocols.within_reach(clips, hold_out) if hold_out else clips
     systems = {name: system.prepared(intake.progress) for name, system in systems.items()}
 
     with intake.material(clips, needs_of(list(systems.values()), copies=not model)) as material:
@@ -92,6 +98,12 @@ def evaluate(
         for a, b in combinations(scorers, 2)
         if len(scorers) <= _MAX_COMPARED or a is scorers[0]
     ]
+    if unused := sum(bool(clip.label) for clip in listed) - len(tested):
+        protocol += f" Clips left out for naming no speaker: {unused}."
+    if coarse := sum(not s.telephone for r in rounds[0] for s in r.scored) - len(
+        scorers[0].clips.clips
+    ):
+        protocol += f" Clips that count only among the broad labels: {coarse}."
     findings = audit(
         material.clips, intake.listening, thorough=True, seed=intake.seed, progress=intake.progress
     )
@@ -119,8 +131,8 @@ def _systems(
         if not any(key in own for own in known.values()):
             listed = "; ".join(f"{name} has {', '.join(own)}" for name, own in known.items())
             raise UsageError(f"there is no setting {key!r}: {listed}")
-    if not all(sweep.values()):
-        raise UsageError("a swept setting needs at least one value")
+    if not all(np.ndim(values) == 1 and len(values) for values in sweep.values()):  # type: ignore[arg-type]
+        raise UsageError("a swept setting needs a list of values")
     systems = {}
     for name, own in known.items():
         fixed = {key: value for key, value in settings.items() if key in own}

@@ -1,12 +1,14 @@
 """The three ways to find unseen speakers: folds, a held-out corpus, or a finished model."""
 
 from collections.abc import Sequence
+from dataclasses import replace
 from functools import partial
 
 import numpy as np
 
 from kouyin.arrays import Array
 from kouyin.corpus import Clip
+from kouyin.decision.hierarchy import Hierarchy
 from kouyin.errors import CorpusError, UsageError
 from kouyin.evaluation.scoring import Round, nearest_node
 from kouyin.model import Model
@@ -33,6 +35,12 @@ def corpus_split(material: Material, corpus: str, seed: int) -> Split:
         raise UsageError(f"there is no labelled corpus {corpus!r} to hold out, only {names}")
     apart = (material.corpora == corpus) | np.isin(material.speakers, material.speakers[held])
     return np.where(held, 5, deal(material, 5, seed, material.named & ~apart)), [frozenset({5})]
+
+
+def within_reach(clips: Sequence[Clip], corpus: str) -> list[Clip]:
+    """A held-out corpus's labels, made no finer than those that the others can teach."""
+    nodes = Hierarchy(clip.label for clip in clips if clip.label and clip.corpus != corpus).nodes
+    return [replace(c, label=c.label and (nearest_node(c.label, nodes) or c.label)) for c in clips]
 
 
 def cross_validate(cross: CrossFit, tests: Sequence[frozenset[int]]) -> list[Round]:

@@ -52,9 +52,9 @@ class Scorer:
 
     def score(self, by_seconds: dict[int, Estimate]) -> Score:
         guesses, matrix = self.clips.guesses, metrics.confusion(self.clips.guesses)
-        broad = sorted({label.partition("/")[0] for label in self.labels})
+        broad = list(Hierarchy(self.labels).broadest)
         fine = (self.labels, self.clips, self.speakers)
-        coarse = (broad, *self._judge(broad)) if 1 < len(broad) < len(self.labels) else None
+        coarse = (broad, *self._judge(broad)) if broad != self.labels else None
         genders, corpora = self.material.genders, self.material.corpora
         return Score(
             name=self.name,

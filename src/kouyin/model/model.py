@@ -122,7 +122,9 @@ class Model:
 
 def load(path: StrPath | None = None) -> Model:
     """Open a model file, or the built-in Mandarin model."""
-    metadata, arrays = file.read(BUILT_IN if path is None else path)
+    metadata, arrays = file.read(
+        BUILT_IN if path is None or os.fspath(path) == "built-in" else path
+    )
 
     def part(prefix: str) -> Arrays:
         return {k.removeprefix(prefix): v for k, v in arrays.items() if k.startswith(prefix)}

@@ -65,7 +65,7 @@ def screen(sources: Sequence[Source]) -> tuple[list[Source], list[Skipped]]:
         )
     kept = []
     for same in copies.values():
-        same.sort(key=lambda source: (not source.clip.label, not source.clip.speaker))
+        same.sort(key=lambda source: (-len(source.clip.label or ""), not source.clip.speaker))
         labels = {source.clip.label for source in same if source.clip.label}
         if len(Hierarchy(labels).leaves) > 1:
             reason = f"the same audio has the labels {' and '.join(sorted(labels))}"
@@ -74,6 +74,23 @@ def screen(sources: Sequence[Source]) -> tuple[list[Source], list[Skipped]]:
             reason = f"the same audio as {kept[-1].clip.path}"
         skipped += [Skipped(source.clip.path, source.clip.origin, reason) for source in same]
     return kept, skipped
+
+
+def _one_name_each(sources: Sequence[Source]) -> dict[str, str]:
+    """Two ids that share a recording are one person. A jingle that many share joins nobody."""
+    ids: dict[str, set[str]] = defaultdict(set)
+    sharers = defaultdict(set)
+    for source in sources:
+        if (person := source.clip.person) and source.clip.speaker:
+            ids[person].add(source.clip.speaker)
+            if not source.problem:
+                sharers[source.fingerprint].add(person)
+    aliases = {person: {person} for person in ids}
+    for people in sharers.values():
+        if 1 < len(people) <= 3:
+            joined = set().union(*(aliases[person] for person in people))
+            aliases |= dict.fromkeys(joined, joined)
+    return {person: min(min(ids[p]) for p in own) for person, own in aliases.items()}
 
 
 class Material:
@@ -86,7 +103,10 @@ class Material:
         self.corpora = np.array([clip.corpus for clip in self.clips])
         self.genders = np.array([clip.gender or "" for clip in self.clips])
         self.named = np.array([bool(clip.speaker) for clip in self.clips], bool)
-        people = [f"={c.person}" if c.speaker else str(i) for i, c in enumerate(self.clips)]
+        known_as = _one_name_each(sources)
+        people = [
+            f"={known_as[c.person]}" if c.person else str(i) for i, c in enumerate(self.clips)
+        ]
         self.speakers = np.unique(people, return_inverse=True)[1]
         """Whole numbers. A clip that names no speaker has one of its own."""
         self.labelled = self.labels != ""

@@ -39,18 +39,23 @@ def train(corpora: Corpora, *, method: str = "neural", **keywords: Any) -> Model
     chosen = chosen.prepared(intake.progress)
     with intake.material(clips, needs_of([chosen])) as material:
         check_labels(material.clips, least_speakers=2)
-        named = set(material.labels[material.named]).issuperset(material.hierarchy.leaves)
+        voices = (
+            material.speakers[material.named & (material.labels == leaf)]
+            for leaf in material.hierarchy.leaves
+        )
+        named = all(len(set(own)) > 1 for own in voices)
         # Without speaker ids, folds by clip still give the scale of the scores, but no figure.
         folds = deal(material, _FOLDS, intake.seed, material.named | (not named))
         cross = CrossFit(material, chosen, folds, intake.seed, intake.progress)
         unseen = cross.unseen()
         decision, learnt = cross.calibrate(unseen), cross.fit(without=())
+    tried = {material.labels[s.clip] for s in unseen}.issuperset(material.hierarchy.leaves)
     speakers = (clip.person for clip in material.clips if clip.person)
     findings = audit(material.clips, intake.listening, seed=intake.seed, progress=intake.progress)
     training = {
         **_summary(material),
-        "seed": intake.seed,
-        "validation": _validation(cross, decision, unseen) if named and unseen else None,
+        "seed": int(intake.seed),
+        "validation": _validation(cross, decision, unseen) if named and tried else None,
         "findings": [asdict(finding) for finding in findings],
     }
     roster = Roster.of(speakers, (source.fingerprint for source in material.sources))
@@ -72,16 +77,14 @@ def _summary(material: Material) -> dict[str, Any]:
                 "speech_minutes": round(seconds[rows].sum() / 60, 1),
             }
         )
-    unnamed = int((material.labelled & ~material.named).sum())
+    unnamed = int((~material.named).sum())
     return {"data": data, "clips_without_speaker": unnamed, "skipped": len(material.skipped)}
 
 
 def _validation(cross: CrossFit, decision: Decision, unseen: Sequence[Scored]) -> list[Any]:
     """Accuracy on unseen speakers: among the finest labels and, if they differ, the broadest."""
     material, tree, figures = cross.material, cross.material.hierarchy, []
-    for among in dict.fromkeys([tree.leaves, tree.families[""]]):
-        if len(among) < 2:
-            continue
+    for among in dict.fromkeys([tree.leaves, tree.broadest]):
         heard = [scored for scored in unseen if not scored.telephone]
         clips = trials(material, [s.clip for s in heard], [s.tally for s in heard])
         figure: dict[str, Any] = {"labels": list(among)}
