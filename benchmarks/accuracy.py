@@ -109,13 +109,17 @@ def shuffled(args):
 
 
 def unfamiliar(args):
-    studio = args.speech / AISHELL
+    studio = clips(args, AISHELL)
     without = kouyin.train(clips(args, CV, "region") + clips(args, UNLABELLED))
     for name, model, corpus in (
-        ("built-in model on vietnamese", kouyin.load(), args.speech / "vietnamese"),
+        (
+            "built-in model on every third vietnamese clip",
+            kouyin.load(),
+            clips(args, "vietnamese")[::3],
+        ),
         (f"its recipe without {AISHELL}, on that", without, studio),
     ):
-        statuses = Counter(result.status for result in identify_all([corpus], model=model))
+        statuses = Counter(result.status for result in identify_all(corpus, model=model))
         print(f"{name}: {statuses['unfamiliar'] / statuses.total():.1%} unfamiliar", flush=True)
 
 
