@@ -10,7 +10,7 @@ from voices import HALF_EACH, OTHER_BOTH, OTHER_TONES, OTHER_VOWELS, STANDARD, g
 from kouyin import workers
 from kouyin.errors import CorpusError, UsageError
 from kouyin.methods.bag_of_phonemes import BagOfPhonemes
-from kouyin.methods.classic import thin
+from kouyin.methods.classic import even_weights, thin
 from kouyin.methods.contract import Examples
 from kouyin.methods.gmm_svm import GmmSvm
 from kouyin.methods.gmm_tokens import GmmTokens
@@ -197,3 +197,8 @@ def test_thinning_spares_rare_labels_and_keeps_the_balance():
 def test_names_a_wrong_setting(method, wrong):
     with pytest.raises(UsageError, match=next(iter(wrong))):
         method(**wrong)
+
+
+def test_the_svm_weighs_a_lone_branch_no_more_than_any_other_label():
+    targets = np.array([[1, 0, 0], [0, 1, 0], [0, 0, 1], [0, 0, 0]], bool)
+    assert even_weights(targets, np.array([1.5, 0.75, 0.75, 0])).tolist() == [1, 1, 1, 0]

@@ -140,7 +140,8 @@ class SvmMethod(ClassicMethod):
         self, examples: Examples, vector: Callable[[int], Array], seed: int, workers: Workers
     ) -> Arrays:
         """Train on `vector(row)` for a sample of the labelled rows."""
-        rows, weights = thin(examples.targets, examples.weights, self.svm_stretches, seed)
+        even = even_weights(examples.targets, examples.weights)
+        rows, weights = thin(examples.targets, even, self.svm_stretches, seed)
         vectors, targets = np.array(list(workers.map(vector, rows))), examples.targets[rows]
         few, their_weights = thin(targets, weights, _SEARCH_STRETCHES, seed)
         folds = self._folds(examples, seed)[rows][few]
@@ -167,6 +168,13 @@ class SvmMethod(ClassicMethod):
 
 def sample_rows(examples: Examples, mask: Array, stream: str, limit: int, seed: int) -> Array:
     return examples.select(mask).sample(stream, limit, np.random.default_rng(seed))
+
+
+def even_weights(targets: Array, weights: Array) -> Array:
+    """Weights by which all labels count the same, as the vote needs, whatever their hierarchy."""
+    shares = targets / np.maximum(targets.sum(axis=1, keepdims=True), 1)
+    totals = weights @ shares
+    return weights * (shares @ (totals.mean() / np.maximum(totals, 1e-12)))
 
 
 def thin(targets: Array, weights: Array, limit: int, seed: int) -> tuple[Array, Array]:
