@@ -73,11 +73,13 @@ def evaluate(
             scheduler=scheduler,
             progress=progress,
         )
-    if as_json:
-        print(to_json(evaluation.to_dict()))
-    else:
-        show_evaluation(evaluation.to_dict(), list(swept))
-    if report:
-        from kouyin.report import write_report
+    try:
+        if as_json:
+            print(to_json(evaluation.to_dict()))
+        else:
+            show_evaluation(evaluation.to_dict(), list(swept))
+    finally:  # a pipe that `head` has closed must not cost the page
+        if report:
+            from kouyin.report import write_report
 
-        write_report(evaluation, report)
+            write_report(evaluation, report)

@@ -1,0 +1,64 @@
+"""The manual's examples run as they stand, in a folder that holds the files they name."""
+
+import re
+import shlex
+import shutil
+import sys
+from pathlib import Path
+
+import pytest
+
+from kouyin.cli import main
+
+ROOT = Path(__file__).parents[1]
+PAGES = [ROOT / "README.md", ROOT / "README.zh.md", *sorted((ROOT / "docs").glob("*.md"))]
+
+
+def blocks(page, language):
+    return re.findall(rf"```{language}\n(.*?)```", (ROOT / page).read_text(encoding="utf-8"), re.S)
+
+
+@pytest.fixture
+def desk(tmp_path, monkeypatch, corpus, held_out):
+    monkeypatch.chdir(tmp_path)
+    shutil.copytree(corpus, "corpus")
+    shutil.copytree(held_out, "held-out")
+    shutil.copytree(ROOT / "samples", "samples")
+    for name in ("call.m4a", "other.m4a", "a.wav", "b.m4a"):
+        shutil.copy("samples/synthetic-southern.m4a", name)
+
+
+@pytest.mark.parametrize("page", ["README.md", "docs/python.md", "docs/explain.md"])
+def test_python_examples_run(page, desk):
+    examples = [block for block in blocks(page, "python") if "pandas" not in block]
+    assert examples
+    exec("\n".join(examples), {})
+
+
+@pytest.mark.parametrize(
+    "page", ["README.md", "docs/command-line.md", "docs/evaluation.md", "docs/explain.md"]
+)
+def test_commands_succeed(page, desk, monkeypatch):
+    commands = re.findall(
+        r"^(?:\.venv/bin/)?(kouyin (?!serve).*)", "".join(blocks(page, "sh")), re.M
+    )
+    assert commands
+    for command in commands:
+        monkeypatch.setattr(sys, "argv", shlex.split(command, comments=True))
+        with pytest.raises(SystemExit) as stopped:
+            main()
+        assert stopped.value.code == 0, command
+
+
+@pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
+def test_links_lead_somewhere(page):
+    for target, anchor in re.findall(
+        r"\]\((?!http)([^)#]*)#?([^)]*)\)", page.read_text(encoding="utf-8")
+    ):
+        linked = page.parent / target if target else page
+        assert linked.exists(), target
+        if anchor:
+            headings = re.findall(r"^#+ (.*)", linked.read_text(encoding="utf-8"), re.M)
+            assert anchor in [
+                re.sub(r"[^\w -]", "", h.lower()).replace(" ", "-") for h in headings
+            ], anchor
