@@ -41,7 +41,7 @@ def show_training(training: Mapping[str, Any]) -> None:
         say(f"Balanced accuracy on unseen speakers, among {', '.join(labels)} (95% interval):")
         say(f"  {interval(figure['per_clip'])} a clip, {interval(figure['per_speaker'])} a speaker")
         if not figure["beats_chance"]:
-            say(f"  This is no better than chance ({1 / len(labels):.0%}).")
+            say(f"  These speakers show it to be no better than chance ({1 / len(labels):.0%}).")
 
 
 def show_findings(texts: Iterable[str]) -> None:

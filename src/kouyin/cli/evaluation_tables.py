@@ -55,7 +55,7 @@ def _show_accuracy(scores: Sequence[Record], key: str) -> None:
         ],
     )
     if weak := [s["name"] for s in scores if s[key]["per_clip"]["low"] <= 1 / len(labels)]:
-        say(f"No better than chance: {', '.join(weak)}.")
+        say(f"No better than chance, as far as these speakers show: {', '.join(weak)}.")
 
 
 def _show_sweep(scores: Sequence[Record], swept: Sequence[str]) -> None:
