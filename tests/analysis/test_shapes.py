@@ -3,7 +3,7 @@ import pytest
 import voices
 
 from kouyin.analysis.shapes import FORMS, forms_of, typical_shapes
-from kouyin.methods.classic_features import MfccFrames
+from kouyin.methods.classic.features import MfccFrames
 from kouyin.training.intake import Intake
 
 

@@ -10,7 +10,7 @@ from voices import HALF_EACH, OTHER_BOTH, OTHER_TONES, OTHER_VOWELS, STANDARD, g
 from kouyin import workers
 from kouyin.errors import CorpusError, UsageError
 from kouyin.methods.bag_of_phonemes import BagOfPhonemes
-from kouyin.methods.classic import even_weights, thin
+from kouyin.methods.classic.svm_method import even_weights, thin
 from kouyin.methods.contract import Examples
 from kouyin.methods.gmm_svm import GmmSvm
 from kouyin.methods.gmm_tokens import GmmTokens

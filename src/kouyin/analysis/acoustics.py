@@ -9,7 +9,7 @@ from kouyin.arrays import RATE, Array
 from kouyin.audio.speech import HOP
 from kouyin.audio.stretches import Stretch
 from kouyin.features import Contours
-from kouyin.methods.classic_features import PitchShapes
+from kouyin.methods.classic.features import PitchShapes
 from kouyin.methods.contract import Method
 
 Kind = TypeVar("Kind")

@@ -12,7 +12,7 @@ from kouyin.audio.stretches import Stretch
 from kouyin.decision.evidence import Evidence
 from kouyin.decision.rule import Priors
 from kouyin.errors import AudioError
-from kouyin.methods.classic_features import PitchShapes
+from kouyin.methods.classic.features import PitchShapes
 from kouyin.model import Hearing, Model, load
 from kouyin.result import Result
 from kouyin.workers import Progress, local_workers, quiet

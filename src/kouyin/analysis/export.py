@@ -20,7 +20,7 @@ from kouyin.decision.evidence import Tally
 from kouyin.errors import AudioError, UsageError
 from kouyin.files import StrPath, csv_line, replacing
 from kouyin.model import Model, load
-from kouyin.model.hearing import TWO_VOICES
+from kouyin.model.hearing import DAMAGED, TWO_VOICES
 from kouyin.training.material import Skipped
 from kouyin.workers import Progress, local_workers, quiet
 
@@ -79,7 +79,7 @@ def export(
         for (number, clip), future in pool.submit_all(job, clips):
             try:
                 spools, outcome = future.result()
-            except (AudioError, UsageError) as error:
+            except AudioError as error:
                 spools, outcome = {}, ["error", 0, str(error)]
                 done.failed.append(Skipped(clip.path, clip.origin, str(error)))
                 _LOG.warning("Skipped %s", done.failed[-1])
@@ -112,10 +112,7 @@ def _measure(
 ) -> tuple[Mapping[str, IO[bytes]], list[object]]:
     """One clip's rows, kept aside so that a failure leaves none. Long ones spill to disk."""
     number, clip = numbered
-    if clip.problem:
-        raise AudioError(clip.problem)
-    listening = listening.within(start=clip.start, end=clip.end, channel=clip.channel)
-    recording, seconds, embedding = Recording(clip.path, listening), 0.0, Tally()
+    recording, seconds, embedding = Recording(clip.path, clip.narrow(listening)), 0.0, Tally()
     who = csv_line([number, *(getattr(clip, name) for name in _WHO)]).rstrip(b"\r\n")
     with ExitStack() as stack:
         spools = {name: stack.enter_context(SpooledTemporaryFile(_SPOOL_BYTES)) for name in columns}
@@ -130,7 +127,7 @@ def _measure(
             spools["embeddings"].write(_figures(who, columns["embeddings"], embedding.scores))
         stack.pop_all()
     message = TWO_VOICES if recording.two_voices else None
-    message = message or ("part of the audio is damaged" if recording.damaged else None)
+    message = message or (DAMAGED if recording.damaged else None)
     return spools, ["ok" if seconds else "no_speech", round(seconds, 2), message]
 
 

@@ -1,17 +1,12 @@
 """A few clips that stand for a corpus."""
 
 from collections import defaultdict
-from collections.abc import Sequence
-from itertools import chain, islice, zip_longest
-from typing import TypeVar
 
 import numpy as np
 
 from kouyin.decision.hierarchy import is_under
 from kouyin.training.extraction import Source
 from kouyin.training.material import Material
-
-Item = TypeVar("Item")
 
 
 def speakers_of(material: Material, label: str) -> list[list[Source]]:
@@ -22,9 +17,3 @@ def speakers_of(material: Material, label: str) -> list[list[Source]]:
     for clip in np.random.default_rng(0).permutation(clips):
         own[material.speakers[clip]].append(material.sources[clip])
     return list(own.values())
-
-
-def in_turns(groups: Sequence[Sequence[Item]], limit: int) -> list[Item]:
-    """The first of every group, then the second of every group, up to `limit` in all."""
-    turns = chain.from_iterable(zip_longest(*groups))
-    return list(islice((item for item in turns if item is not None), limit))

@@ -7,9 +7,10 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from kouyin.analysis.acoustics import Melody
-from kouyin.analysis.sampling import in_turns, speakers_of
+from kouyin.analysis.sampling import speakers_of
 from kouyin.arrays import Array
 from kouyin.audio.recording import Recording
+from kouyin.audit.sample import in_turn
 from kouyin.errors import AudioError
 from kouyin.training.extraction import Source
 from kouyin.training.material import Material
@@ -40,7 +41,7 @@ def typical_shapes(material: Material, labels: Sequence[str]) -> dict[str, Shape
     found = {}
     with local_workers() as workers:
         for label in labels:
-            sources = in_turns(speakers_of(material, label), each)
+            sources = in_turn(speakers_of(material, label), each)
             curves = np.concatenate([np.zeros((0, POINTS)), *workers.map(_curves, sources)])
             if len(curves):
                 forms = forms_of(curves)

@@ -10,8 +10,9 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from kouyin.analysis.sampling import in_turns, speakers_of
+from kouyin.analysis.sampling import speakers_of
 from kouyin.arrays import Array
+from kouyin.audit.sample import in_turn
 from kouyin.corpus import Clip
 from kouyin.errors import AudioError
 from kouyin.methods.contract import Method
@@ -34,7 +35,7 @@ class Place:
 def speaker_map(material: Material, method: Method, labels: Sequence[str]) -> list[Place]:
     """The first two principal components of each speaker's mean and deviation of features."""
     groups = [[(label, own) for own in speakers_of(material, label)] for label in labels]
-    chosen = in_turns(groups, _MAX_SPEAKERS)
+    chosen = in_turn(groups, _MAX_SPEAKERS)
     described = [
         (own[0].clip, label, vector)
         for label, own in chosen

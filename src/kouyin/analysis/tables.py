@@ -10,7 +10,7 @@ from kouyin.analysis.acoustics import Melody, clock, extractor_of
 from kouyin.arrays import RATE, Array
 from kouyin.audio.stretches import Stretch
 from kouyin.features.whisper.encoder import Encoder
-from kouyin.methods.classic_features import MfccFrames, PitchShapes
+from kouyin.methods.classic.features import MfccFrames, PitchShapes
 from kouyin.methods.contract import Method
 
 NAMES = ("embeddings", "mfcc", "pitch", "contours")

@@ -1,7 +1,6 @@
 """Which part of a recording to listen to, and how to read it if it has no header."""
 
-from dataclasses import dataclass, replace
-from typing import Any
+from dataclasses import dataclass
 
 from kouyin.errors import UsageError, check_range
 
@@ -40,11 +39,6 @@ class Listening:
             raise UsageError("the end must come after the start")
         if self.max_speech is not None and self.max_speech < 0.5:
             raise UsageError("the most speech to hear must be at least 0.5 s")
-
-    def within(self, *, start: float | None, end: float | None, channel: int | None) -> "Listening":
-        """For a clip of a corpus, which may name its own span and channel."""
-        own: dict[str, Any] = {"start": start, "end": end, "channel": channel}
-        return replace(self, **{name: value for name, value in own.items() if value is not None})
 
 
 def channel_number(name: str | None) -> int | None:

@@ -14,7 +14,7 @@ from kouyin.audio.recording import Recording, open_file
 from kouyin.audio.speech import HOP
 from kouyin.audio.stretches import MIN_SECONDS
 from kouyin.corpus import Clip
-from kouyin.errors import AudioError, UsageError
+from kouyin.errors import AudioError
 
 Traits = dict[str, Any]
 """Values by the kind of their cue. What is unknown is left out."""
@@ -30,13 +30,13 @@ _SILENCE = 1e-12
 def measure(listening: Listening, clip: Clip) -> Traits:
     """From the header and the first seconds. Nothing, if the clip cannot be read."""
     try:
-        span = listening.within(start=clip.start, end=clip.end, channel=clip.channel)
+        span = clip.narrow(listening)
         start, end = span.start or 0, span.end or math.inf
         blocks = list(Recording(clip.path, replace(span, end=min(end, start + _SECONDS))).samples())
         if sum(map(len, blocks)) < MIN_SECONDS * RATE:
             return {}
         traits, duration = _header(clip.path, span)
-    except (AudioError, UsageError):
+    except AudioError:
         return {}
     if 0 < (seconds := min(end, duration) - start) < math.inf:
         traits["length"] = math.log2(seconds)

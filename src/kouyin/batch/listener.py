@@ -58,11 +58,8 @@ class _Listener:
         return _in_turn(errand, self._hear)
 
     def _hear(self, clip: Clip, listening: Listening) -> Hearing:
-        if clip.problem:
-            return Hearing.failed(clip.problem)
         try:
-            listening = listening.within(start=clip.start, end=clip.end, channel=clip.channel)
-            return self.model.hear(Recording(self.folder / clip.path, listening))
+            return self.model.hear(Recording(self.folder / clip.path, clip.narrow(listening)))
         except EncoderError:  # every other clip would fail too
             raise
         except KouyinError as error:

@@ -9,6 +9,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any, NamedTuple
 
 from kouyin.audio.listening import Listening
+from kouyin.audio.recording import Recording
 from kouyin.batch.inputs import is_from_a_folder, list_inputs, with_speakers
 from kouyin.batch.listener import hear_rows
 from kouyin.batch.plan import Plan, Row, open_plan
@@ -137,14 +138,11 @@ class Batch:
         pooled = bool(self.by_speaker and clip.speaker)
         named = (_naming(own, each, pooled) for own, each in zip(row.clips, heard, strict=False))
         hearing = sum(named, Hearing())
-        place: dict[str, Any] = {"speaker": clip.speaker}
-        for name in ("channel", "start", "end"):
-            own = None if pooled else getattr(clip, name)
-            place[name] = getattr(self.listening, name) if own is None else own
+        place = Recording(clip.path, self.listening).place
         # The corpus tells apart two speakers who have the same id.
-        place |= {"path": clip.corpus} if pooled else {"path": clip.path, "id": clip.id}
+        place |= {"path": clip.corpus} if pooled else {"id": clip.id, **clip.part}
         place["clips"] = len(heard) if self.by_speaker else None
-        result = replace(self.model.verdict(hearing, self.priors), **place)
+        result = replace(self.model.verdict(hearing, self.priors), speaker=clip.speaker, **place)
         return Verdict(row, result, hearing.failures > 0)
 
 

@@ -1,19 +1,16 @@
 from pathlib import Path
-from typing import Annotated
+from typing import Annotated, Any
 
 from typer import Option
 
 from kouyin import methods
-from kouyin.audio.listening import Listening
 from kouyin.cli import options
 from kouyin.cli.evaluation_tables import show_evaluation
 from kouyin.cli.terminal import progress_bars
-from kouyin.corpus import Layout
 from kouyin.result import to_json
 
 
-@options.group("layout", options.layout)
-@options.group("listening", options.listening)
+@options.group("intake", options.intake)
 @options.group("settings", options.settings)
 def evaluate(
     corpora: options.Corpora,
@@ -40,14 +37,9 @@ def evaluate(
     ] = False,
     durations: Annotated[bool, Option(help="Measure accuracy by seconds of speech.")] = True,
     report: Annotated[Path | None, Option(metavar="FILE.html", help="Write a page too.")] = None,
-    seed: options.Seed = 0,
-    clips_per_speaker: options.ClipsPerSpeaker = None,
     as_json: options.Json = False,
-    workers: options.WorkerCount = None,
-    scheduler: options.Scheduler = None,
     settings: dict[str, str],
-    listening: Listening,
-    layout: Layout,
+    intake: dict[str, Any],
 ) -> None:
     """Measure a model, or compare methods, on unseen speakers."""
     from kouyin.evaluation.evaluate import evaluate
@@ -65,13 +57,8 @@ def evaluate(
             hold_out=hold_out,
             different_speakers=different_speakers,
             durations=durations,
-            layout=layout,
-            listening=listening,
-            clips_per_speaker=clips_per_speaker,
-            seed=seed,
-            workers=workers,
-            scheduler=scheduler,
             progress=progress,
+            **intake,
         )
     try:
         if as_json:

@@ -1,4 +1,4 @@
-from dataclasses import asdict
+from dataclasses import asdict, replace
 from pathlib import Path
 from typing import Annotated
 
@@ -30,7 +30,7 @@ def explain(
     from kouyin.report import write_explanation
 
     options.check_writable(out, ".html", ".htm", ".TextGrid")
-    listening = listening.within(start=start, end=end, channel=None)
+    listening = replace(listening, start=start, end=end)
     with progress_bars() as progress:
         explanation = explain(
             audio, model=load(model_file), priors=priors, progress=progress, **asdict(listening)

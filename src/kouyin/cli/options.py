@@ -72,10 +72,6 @@ WorkerCount = Annotated[
     int | None, Option("--workers", min=1, help="Clips at a time. By default, one a core.")
 ]
 Scheduler = Annotated[str | None, Option(metavar="ADDRESS", help="Run on this Dask scheduler.")]
-Seed = Annotated[int, Option(min=0, help="The same seed gives the same result.")]
-ClipsPerSpeaker = Annotated[
-    int | None, Option(min=1, help="Use at most this many clips of each speaker.")
-]
 
 
 def layout(
@@ -113,15 +109,31 @@ def listening(
     return Listening(sample_rate, encoding, channel_number(channel), max_speech=max_speech)
 
 
+@group("layout", layout)
+@group("listening", listening)
+def intake(
+    *,
+    seed: Annotated[int, Option(min=0, help="The same seed gives the same result.")] = 0,
+    clips_per_speaker: Annotated[
+        int | None, Option(min=1, help="Use at most this many clips of each speaker.")
+    ] = None,
+    workers: WorkerCount = None,
+    scheduler: Scheduler = None,
+    listening: Listening,
+    layout: Layout,
+) -> dict[str, Any]:
+    """The keywords that `train` and `evaluate` share."""
+    return dict(locals())
+
+
 def priors(
     prior: Annotated[
         list[str] | None, repeated("--prior", "LABEL=P", "How common a label is: north=0.7.")
     ] = None,
 ) -> dict[str, float]:
-    try:
-        return {label: float(value) for label, value in pairs("--prior", commas(prior)).items()}
-    except ValueError:
-        raise UsageError("--prior takes LABEL=NUMBER, such as north=0.7") from None
+    from kouyin.decision.hierarchy import typed_priors
+
+    return typed_priors(",".join(prior or ()))
 
 
 def settings(

@@ -1,6 +1,10 @@
 """The one record that comes out of every kind of corpus."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
+from typing import Any
+
+from kouyin.audio.listening import Listening
+from kouyin.errors import AudioError, UsageError
 
 
 @dataclass(frozen=True, slots=True)
@@ -33,3 +37,18 @@ class Clip:
         recorded twice, so they are never split apart. Nor are `S1` and `s1`.
         """
         return self.speaker and (self.speaker.rpartition("/")[2] or self.speaker).casefold()
+
+    @property
+    def part(self) -> dict[str, Any]:
+        """Those of `channel`, `start` and `end` that the corpus gives."""
+        own = {"channel": self.channel, "start": self.start, "end": self.end}
+        return {name: value for name, value in own.items() if value is not None}
+
+    def narrow(self, listening: Listening) -> Listening:
+        """How to listen to this clip. Raises `AudioError` if its entry cannot be used."""
+        if self.problem:
+            raise AudioError(self.problem)
+        try:
+            return replace(listening, **self.part)
+        except UsageError as error:
+            raise AudioError(str(error)) from error

@@ -14,6 +14,15 @@ def is_under(label: str, node: str) -> bool:
     return not node or label == node or label.startswith(f"{node}/")
 
 
+def typed_priors(text: str) -> dict[str, float]:
+    """From `north=0.7,south=0.3`."""
+    pairs = [item.rpartition("=") for item in text.split(",") if item]
+    try:
+        return {label.strip(): float(prior) for label, _, prior in pairs}
+    except ValueError:
+        raise UsageError("priors are written LABEL=NUMBER, such as north=0.7") from None
+
+
 class Hierarchy:
     def __init__(self, labels: Iterable[str]) -> None:
         children: dict[str, set[str]] = {}

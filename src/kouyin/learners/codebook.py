@@ -29,9 +29,8 @@ class Codebook:
         mean = frames.mean(axis=0)
         frames -= mean
         blocks = np.array_split(frames, 8)
-        covariance = np.sum(list(workers.map(lambda block: block.T @ block, blocks)), axis=0) / len(
-            frames
-        )
+        covariance = np.sum(list(workers.map(lambda block: block.T @ block, blocks)), axis=0)
+        covariance /= len(frames)
         scale = np.sqrt(covariance.diagonal())[:, None] + 1e-6
         axes = np.linalg.eigh(covariance / scale / scale.T)[1][:, ::-1][:, :dimensions] / scale
         points = np.concatenate(list(workers.map(lambda block: block @ axes, blocks)))

@@ -8,8 +8,9 @@ import numpy as np
 from kouyin.arrays import Array, Arrays
 from kouyin.errors import CorpusError, check_range
 from kouyin.learners.kmeans import fit_kmeans, nearest
-from kouyin.methods.classic import SvmMethod, frequencies, poor_fit, sample_rows, too_little
-from kouyin.methods.classic_features import ZhaoMfccSettings
+from kouyin.methods.classic.base import poor_fit, sample_rows, too_little
+from kouyin.methods.classic.features import ZhaoMfccSettings
+from kouyin.methods.classic.svm_method import SvmMethod, frequencies
 from kouyin.methods.contract import Examples, Extractor, Features
 from kouyin.workers import Workers, local_workers
 

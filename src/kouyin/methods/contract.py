@@ -76,6 +76,11 @@ class Examples:
         return np.concatenate(parts, dtype=np.float32)
 
 
+def label_shares(targets: Array) -> Array:
+    """`Examples.targets` as fractions: a row with a broad label shares it among the finer ones."""
+    return targets / np.maximum(targets.sum(axis=1, keepdims=True), 1)
+
+
 @dataclass(frozen=True)
 class Method(ABC):
     """A way to score accents. Its fields are its settings: int, float, str or bool, with defaults.

@@ -6,8 +6,9 @@ from typing import ClassVar
 import numpy as np
 
 from kouyin.arrays import Array, Arrays
-from kouyin.methods.classic import GmmMethod, Mixtures, SvmMethod, likelihoods
-from kouyin.methods.classic_features import MfccSettings, PitchSettings
+from kouyin.methods.classic.features import MfccSettings, PitchSettings
+from kouyin.methods.classic.gmm_method import GmmMethod, Mixtures, likelihoods
+from kouyin.methods.classic.svm_method import SvmMethod
 from kouyin.methods.contract import Examples, Extractor, Features
 from kouyin.workers import local_workers
 

@@ -8,15 +8,10 @@ import numpy as np
 from kouyin.arrays import Array, Arrays
 from kouyin.errors import check_range
 from kouyin.learners.gmm import ROWS_A_GAUSSIAN, Mixture, fit_gmm
-from kouyin.methods.classic import (
-    SvmMethod,
-    frequencies,
-    likelihoods,
-    sample_rows,
-    thin,
-    too_little,
-)
-from kouyin.methods.classic_features import ZhaoMfccSettings
+from kouyin.methods.classic.base import sample_rows, too_little
+from kouyin.methods.classic.features import ZhaoMfccSettings
+from kouyin.methods.classic.gmm_method import likelihoods
+from kouyin.methods.classic.svm_method import SvmMethod, frequencies, thin
 from kouyin.methods.contract import Examples, Extractor, Features
 from kouyin.workers import local_workers
 

@@ -3,8 +3,8 @@
 from dataclasses import dataclass
 from typing import ClassVar
 
-from kouyin.methods.classic import GmmMethod
-from kouyin.methods.classic_features import MfccSettings
+from kouyin.methods.classic.features import MfccSettings
+from kouyin.methods.classic.gmm_method import GmmMethod
 from kouyin.methods.contract import Extractor
 
 

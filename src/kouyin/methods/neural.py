@@ -11,7 +11,7 @@ from kouyin.features.whisper.encoder import Encoder
 from kouyin.features.whisper.store import resolve
 from kouyin.learners.codebook import Codebook
 from kouyin.learners.ridge import fit_ridge
-from kouyin.methods.contract import Examples, Extractor, Features, Method
+from kouyin.methods.contract import Examples, Extractor, Features, Method, label_shares
 from kouyin.workers import Progress, Workers, local_workers, quiet
 
 _CODEBOOK_FRAMES = 40_000
@@ -83,7 +83,7 @@ class Neural(Method):
                 rows[row] = codebook.describe(_without_channel(shard.features[row]["frames"]))[0]
 
         list(workers.map(describe, np.array_split(np.arange(len(shard)), 8 * workers.count)))
-        targets = shard.targets / np.maximum(shard.targets.sum(axis=1, keepdims=True), 1)
+        targets = label_shares(shard.targets)
         return fit_ridge(rows, targets, shard.weights, shard.speakers, self.penalty, workers)
 
 

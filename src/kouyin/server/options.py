@@ -3,7 +3,7 @@
 from pydantic import BaseModel, ConfigDict, Field
 
 from kouyin.audio.listening import ENCODINGS, Listening, channel_number
-from kouyin.errors import UsageError
+from kouyin.decision.hierarchy import typed_priors
 
 
 class CallOptions(BaseModel):
@@ -14,11 +14,7 @@ class CallOptions(BaseModel):
     priors: str = Field("", description="How common labels are: north=0.7,south=0.3.")
 
     def priors_by_label(self) -> dict[str, float]:
-        pairs = [item.rpartition("=") for item in self.priors.split(",") if item]
-        try:
-            return {label.strip(): float(prior) for label, _, prior in pairs}
-        except ValueError:
-            raise UsageError("priors takes LABEL=NUMBER, such as north=0.7") from None
+        return typed_priors(self.priors)
 
 
 class UploadOptions(CallOptions):

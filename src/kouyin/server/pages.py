@@ -14,9 +14,8 @@ _HEADERS = {"Content-Security-Policy": "default-src 'self'; frame-ancestors 'non
 
 
 def add_pages(app: FastAPI) -> None:
-    mimetypes.add_type(
-        "text/javascript", ".js"
-    )  # Windows may say text/plain, which no browser runs
+    # Windows may say text/plain, which no browser runs.
+    mimetypes.add_type("text/javascript", ".js")
     app.mount("/page", StaticFiles(directory=_HERE / "page"))
     index = (_HERE / "index.html").read_text("utf-8")
     reference = Template((_HERE / "reference.html").read_text("utf-8"), autoescape=True)

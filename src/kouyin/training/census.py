@@ -8,7 +8,7 @@ from typing import Any, Literal
 
 from kouyin.audio.listening import Listening
 from kouyin.corpus import Clip
-from kouyin.errors import AudioError, CorpusError, UsageError
+from kouyin.errors import AudioError, CorpusError
 from kouyin.model.hearing import DAMAGED
 from kouyin.training.extraction import Source, extract_clip
 from kouyin.training.feature_cache import FeatureCache
@@ -88,13 +88,11 @@ def census(corpora: Corpora, **keywords: Any) -> Census:
 
 
 def _listen(listening: Listening, cache: FeatureCache, clip: Clip) -> Source:
-    source = Source(clip, listening, cache, error=clip.problem)
-    if not clip.problem:
-        try:
-            span = listening.within(start=clip.start, end=clip.end, channel=clip.channel)
-            source.speech = extract_clip((clip.path, span, []))[0]
-        except (AudioError, UsageError) as error:
-            source.error = str(error)
+    source = Source(clip, listening, cache)
+    try:
+        source.speech = extract_clip((clip.path, clip.narrow(listening), []))[0]
+    except AudioError as error:
+        source.error = str(error)
     return source
 
 

@@ -13,7 +13,7 @@ from kouyin.audio.recording import Recording
 from kouyin.audio.stretches import MIN_SECONDS
 from kouyin.audio.telephone import through_telephone
 from kouyin.corpus import Clip
-from kouyin.errors import AudioError, UsageError
+from kouyin.errors import AudioError
 from kouyin.methods.contract import Extractor, Method
 from kouyin.model.hearing import TWO_VOICES
 from kouyin.training.feature_cache import FeatureCache, Speech, content_key
@@ -131,15 +131,10 @@ def extract(
 
 def _look_up(needs: Collection[Need], source: Source) -> list[Need]:
     """Fill in what the cache knows, and return the needs that it cannot meet."""
-    clip = source.clip
     try:
-        if clip.problem:
-            raise AudioError(clip.problem)
-        source.listening = source.listening.within(
-            start=clip.start, end=clip.end, channel=clip.channel
-        )
-        source.key = content_key(clip.path, source.listening)
-    except (AudioError, UsageError) as error:
+        source.listening = source.clip.narrow(source.listening)
+        source.key = content_key(source.clip.path, source.listening)
+    except AudioError as error:
         source.error = str(error)
         return []
     needs = [need for need in needs if need[1] in source.copies(True)]
@@ -161,6 +156,5 @@ def extract_clip(job: tuple[str, Listening, list[Need]]) -> tuple[Speech, dict[N
                 if telephone not in copies:
                     copies[telephone] = through_telephone(stretch.samples)
                 features[extractor, telephone].append(extractor(copies[telephone]))
-    return Speech(
-        seconds, digest.hexdigest()[:32], recording.two_voices, recording.damaged
-    ), features
+    speech = Speech(seconds, digest.hexdigest()[:32], recording.two_voices, recording.damaged)
+    return speech, features

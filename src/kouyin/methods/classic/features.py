@@ -87,9 +87,7 @@ class PitchShapes(PitchSettings):
 
     def __call__(self, samples: Samples) -> Array:
         _, runs = self.trace(samples)
-        return np.column_stack([runs.end - runs.start, runs.coefficients[:, 1:3]]).astype(
-            np.float32
-        )
+        return np.c_[runs.end - runs.start, runs.coefficients[:, 1:3]].astype(np.float32)
 
 
 def _values(source: object, settings: type) -> dict[str, Any]:

@@ -1,0 +1,1 @@
+"""What the methods of the two papers share: their features, and ending in GMMs or an SVM."""
