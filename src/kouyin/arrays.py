@@ -1,4 +1,4 @@
-"""The array types that cross module borders."""
+"""The array types that cross module borders, and two quick ways round slow NumPy loops."""
 
 from typing import Any
 
@@ -11,6 +11,13 @@ Arrays = dict[str, Array]
 
 RATE = 16_000
 """Samples a second of all audio past the decoder."""
+
+
+def spectra(frames: Array, window: Array, size: int | None = None) -> Array:
+    """The spectrum of each row of float32, under a window and padded to `size`."""
+    size = size or len(window)
+    # Unless it has a factor to apply, NumPy works in float64, four times as slowly.
+    return np.fft.rfft(frames * (window * size).astype(np.float32), size, norm="forward")
 
 
 def widened(halves: Array) -> Array:

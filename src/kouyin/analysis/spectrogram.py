@@ -5,10 +5,10 @@ from collections.abc import Iterable, Iterator
 import numpy as np
 from numpy.lib.stride_tricks import sliding_window_view
 
-from kouyin.arrays import RATE, Array, Samples
+from kouyin.arrays import RATE, Array, Samples, spectra
 
 TOP_HZ = 5000
-_WINDOW, _SIZE = np.hanning(400).astype(np.float32), 512
+_WINDOW, _SIZE = np.hanning(400), 512
 _COLUMNS = 1000
 
 
@@ -27,5 +27,5 @@ def spectrogram_tiles(blocks: Iterable[Samples], hop: int) -> Iterator[Array]:
 
 def _decibels(samples: Samples, hop: int) -> Array:
     emphasised = np.diff(samples, prepend=samples[:1])  # or the upper formants would be faint
-    spectra = np.fft.rfft(sliding_window_view(emphasised, len(_WINDOW))[::hop] * _WINDOW, _SIZE)
-    return 20 * np.log10(np.abs(spectra[:, : TOP_HZ * _SIZE // RATE].T) + 1e-7)
+    spectrum = spectra(sliding_window_view(emphasised, len(_WINDOW))[::hop], _WINDOW, _SIZE)
+    return 20 * np.log10(np.abs(spectrum[:, : TOP_HZ * _SIZE // RATE].T) + 1e-7)

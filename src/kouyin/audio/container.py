@@ -41,7 +41,7 @@ def container_blocks(
         # Other formats only guess their length, and AMR by as much as a half too much.
         doubt = 1 if container.format.name.partition(",")[0] in ("wav", "flac", "mov", "ogg") else 4
         on_length((container.duration or 0) / av.time_base / doubt - start)
-        resampler, skip = Resampler(block=4 * RATE), round(start * RATE)
+        resampler, skip = Resampler(seconds=4), round(start * RATE)
         seeking = start > 2 and _seek(container, stream, start - 1)
 
         def blocks() -> Iterator[Samples]:
@@ -68,8 +68,8 @@ def open_container(file: BinaryIO) -> av.container.InputContainer:
     head = file.read(32)
     options = {"format_whitelist": _FORMATS, "protocol_whitelist": "none"}
     if head.startswith(b"RIFF") and head[8:12] == b"WAVE":
-        # Large packets, and no decoding ahead to learn what the header already says.
-        options |= {"max_size": "131072", "probesize": "4096"}
+        # Little looking ahead for what the header already says: it costs more than decoding.
+        options |= {"max_size": "16384", "probesize": "4096", "max_probe_packets": "1"}
         claimed = int.from_bytes(head[4:8], "little") + 8
         if claimed < size:  # a recorder that stopped before it updated the header, or a tag
             file.seek(claimed)

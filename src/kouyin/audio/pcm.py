@@ -21,28 +21,36 @@ def _check_shape(rate: float, channels: int = 1) -> None:
 
 
 class Resampler:
-    """Keeps channels apart, because mixing them can cancel a voice, or blend two."""
+    """Keeps channels apart, because mixing them can cancel a voice, or blend two.
 
-    def __init__(self, block: int | None = None) -> None:
-        self._block = block
+    Frames wait until they hold `seconds`, since a call for each short one would cost as much as
+    decoding it.
+    """
+
+    def __init__(self, seconds: float = 0) -> None:
+        self._seconds, self._waiting = seconds, av.AudioFifo()
         self._inner: av.AudioResampler | None = None
         self._layout: av.AudioLayout | None = None
-        self._shape: tuple[int, str, int] | None = None
+        self._shape: tuple[int, str, av.AudioLayout] | None = None
 
     def push(self, frame: av.AudioFrame) -> list[Samples]:
         blocks = []
-        shape = (frame.sample_rate, frame.format.name, frame.layout.nb_channels)
+        shape = (frame.sample_rate, frame.format.name, frame.layout)
         if shape != self._shape:  # joined files change half-way
             _check_shape(frame.sample_rate, frame.layout.nb_channels)
             blocks = self.flush()
             self._shape, self._layout = shape, self._layout or frame.layout
-            self._inner = av.AudioResampler("flt", self._layout, RATE, self._block)
+            self._inner = av.AudioResampler("flt", self._layout, RATE)
         frame.pts = None
-        return blocks + self._resample(frame)
+        self._waiting.write(frame)
+        if self._waiting.samples > self._seconds * frame.sample_rate:
+            blocks += self._resample(self._waiting.read())
+        return blocks
 
     def flush(self) -> list[Samples]:
-        blocks = self._resample(None)
-        self._inner = self._shape = None
+        blocks = self._resample(self._waiting.read()) if self._waiting.samples else []
+        blocks += self._resample(None)
+        self._waiting, self._inner, self._shape = av.AudioFifo(), None, None
         return blocks
 
     def _resample(self, frame: av.AudioFrame | None) -> list[Samples]:

@@ -10,10 +10,10 @@ from dataclasses import dataclass
 import numpy as np
 from numpy.lib.stride_tricks import sliding_window_view
 
-from kouyin.arrays import RATE, Array, Samples
+from kouyin.arrays import RATE, Array, Samples, spectra
 
 HOP = RATE // 50
-_WINDOW = np.hanning(1024).astype(np.float32)  # long enough to part a low voice's harmonics
+_WINDOW = np.hanning(1024)  # long enough to part a low voice's harmonics
 _LEAD = (len(_WINDOW) - HOP) // 2
 _NEAR = 40  # frames on each side that a frame is compared with
 _MARGIN = 3  # frames kept on each side of speech, for weak consonants
@@ -64,7 +64,7 @@ class SpeechDetector:
         if not count:
             return
         windows = sliding_window_view(waiting, len(_WINDOW))[::HOP]
-        spectrum = np.abs(np.fft.rfft(windows * _WINDOW)[:, :240])
+        spectrum = np.abs(spectra(windows, _WINDOW)[:, :240])
         level = 10 * np.log10(np.square(spectrum[:, 10:]).sum(axis=1) + 1e-6)
         harmonics = np.concatenate([self._harmonics, _harmonics(spectrum)])
         now = harmonics[_LAGS[-1] :]

@@ -7,7 +7,7 @@ from typing import Any
 
 import numpy as np
 
-from kouyin.arrays import RATE, Array, Samples
+from kouyin.arrays import RATE, Array, Samples, spectra
 from kouyin.audio.container import NotAContainer, open_container
 from kouyin.audio.listening import ENCODINGS, Listening
 from kouyin.audio.recording import Recording, open_file
@@ -68,7 +68,7 @@ def _sound(samples: Samples) -> Traits:
     frames = samples[: len(samples) // HOP * HOP].reshape(-1, HOP)
     frames = frames - frames.mean(axis=1, keepdims=True)
     window = np.hanning(HOP)
-    power = 2 * np.abs(np.fft.rfft(frames * window)) ** 2 / (HOP * window @ window)
+    power = 2 * np.abs(spectra(frames, window)) ** 2 / (HOP * window @ window)
     power = power[np.argsort(power.sum(axis=1))]
     # The quietest frames, not the speech detector's pauses: trimmed clips have none of those.
     pause, speech = power[: max(3, len(power) // 20)].mean(0), power[len(power) // 2 :].mean(0)

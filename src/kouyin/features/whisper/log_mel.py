@@ -5,16 +5,16 @@ from functools import cache
 import numpy as np
 from numpy.lib.stride_tricks import sliding_window_view
 
-from kouyin.arrays import RATE, Array, Samples
+from kouyin.arrays import RATE, Array, Samples, spectra
 
 _SIZE, _HOP = 400, 160
-_WINDOW = np.hanning(_SIZE + 1)[:-1].astype(np.float32)
+_WINDOW = np.hanning(_SIZE + 1)[:-1]
 
 
 def power_spectrogram(samples: Samples) -> Array:
     """(frames, 201), with an even number of frames. The graph does the rest of the way."""
     windows = sliding_window_view(np.pad(samples, _SIZE // 2, "reflect"), _SIZE)[:-1:_HOP]
-    spectrum = np.fft.rfft(windows[: len(windows) // 2 * 2] * _WINDOW)
+    spectrum = spectra(windows[: len(windows) // 2 * 2], _WINDOW)
     return np.square(spectrum.real) + np.square(spectrum.imag)
 
 
