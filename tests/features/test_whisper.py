@@ -80,10 +80,10 @@ def download(mirror, cache):
     return subprocess.Popen(command, env=os.environ | settings, stderr=subprocess.PIPE, text=True)
 
 
-def run(folder, samples, **options):
+def run(folder, samples, weight=None, **options):
     import onnxruntime
 
-    graph = build(Checkpoint(str(folder)).tensor, 2, HEADS, **options).SerializeToString()
+    graph = build(weight or Checkpoint(str(folder)).tensor, 2, HEADS, **options).SerializeToString()
     return onnxruntime.InferenceSession(graph).run(None, {"power": power_spectrogram(samples)})[0]
 
 
@@ -109,12 +109,27 @@ def test_the_float_graph_matches_the_reference_implementation(whisper):
     )
     with torch.no_grad():
         expected = reference(mel.input_features, output_hidden_states=True).hidden_states[2][0]
-    np.testing.assert_allclose(run(whisper, samples, quantise=False), expected, atol=1e-3)
+    np.testing.assert_allclose(run(whisper, samples, exact=True), expected, atol=1e-3)
 
 
 def test_integers_stay_close_to_floats(whisper):
-    exact, rounded = (run(whisper, speech(), quantise=quantise) for quantise in (False, True))
+    exact, rounded = (run(whisper, speech(), exact=exact) for exact in (True, False))
     assert 0 < np.mean((rounded - exact) ** 2) < 0.01 * exact.var()
+
+
+def test_dead_neurons_are_left_out(whisper):
+    whole = Checkpoint(str(whisper)).tensor
+    faded = np.where(np.arange(4 * WIDTH) % 2, 1, 0.01).astype("f")
+
+    def weight(name):
+        return whole(name) * faded if name.endswith("fc2.weight") else whole(name)
+
+    def hidden(graph):
+        return {size for part in graph.graph.initializer for size in part.dims}
+
+    assert 2 * WIDTH in hidden(build(weight, 2, HEADS)) - hidden(build(whole, 2, HEADS))
+    exact, pruned = (run(whisper, speech(), weight, exact=exact) for exact in (True, False))
+    assert np.mean((pruned - exact) ** 2) < 0.01 * exact.var()
 
 
 def test_a_folder_serves_as_the_encoder(whisper, tmp_path, monkeypatch):

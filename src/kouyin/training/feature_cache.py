@@ -18,7 +18,7 @@ from kouyin.audio.recording import open_file
 from kouyin.errors import KouyinError, UsageError
 from kouyin.files import cache_folder, replacing
 
-_VERSION = 1  # raise it when decoding, speech detection or an extractor changes its output
+_VERSION = 2  # raise it when decoding, speech detection or an extractor changes its output
 
 
 @dataclass(frozen=True)

@@ -12,13 +12,19 @@ from kouyin.features.whisper.log_mel import mel_filters
 _FUSED = {"DynamicQuantizeMatMul", "Gelu", "MultiHeadAttention"}
 # x86 without VNNI adds pairs of 8-bit products in 16 bits, which full-range weights overflow.
 _WEIGHT_PEAK = 63
+# A quarter of the neurons in whisper-small's lower layers hardly ever fire, and weight decay has
+# left them far weaker than this share of a strong one.
+_DEAD = 0.15
 
 
 def build(
-    weight: Callable[[str], Array], layers: int, heads: int, *, quantise: bool = True
+    weight: Callable[[str], Array], layers: int, heads: int, *, exact: bool = False
 ) -> ModelProto:
-    """A graph from `power`, (2 x frames, 201), to `frames`, (frames, width). Nothing is padded."""
-    graph = _Graph(weight, quantise)
+    """A graph from `power`, (2 x frames, 201), to `frames`, (frames, width). Nothing is padded.
+
+    Unless it is `exact`, it works in integers and leaves dead neurons out.
+    """
+    graph = _Graph(weight, exact)
     x = graph.convolve(graph.convolve(graph.log_mel("power"), "conv1", 1), "conv2", 2)
     count = graph.op("Shape", x, start=1, end=2)
     x = graph.op("Add", x, graph.op("Slice", weight("embed_positions.weight"), _ints(0), count))
@@ -46,8 +52,8 @@ def _float(value: float) -> Array:
 
 
 class _Graph:
-    def __init__(self, weight: Callable[[str], Array], quantise: bool) -> None:
-        self.weight, self.quantise = weight, quantise
+    def __init__(self, weight: Callable[[str], Array], exact: bool) -> None:
+        self.weight, self.exact = weight, exact
         self.nodes: list[NodeProto] = []
         self.constants: list[TensorProto] = []
 
@@ -70,7 +76,7 @@ class _Graph:
 
     def linear(self, x: str, matrix: Array, bias: Array, *, exact: bool = False) -> str:
         """`matrix` is (outputs, inputs)."""
-        if exact or not self.quantise:
+        if exact or self.exact:
             return self.op("Add", self.op("MatMul", x, matrix.T), bias)
         scale = np.maximum(np.abs(matrix).max(axis=1), 1e-12) / _WEIGHT_PEAK
         whole = np.rint(matrix.T / scale).astype(np.int8)
@@ -104,11 +110,16 @@ class _Graph:
 
     def feed_forward(self, x: str, layer: str) -> str:
         x = self.normalise(x, f"{layer}.final_layer_norm")
-        x = self.op("Gelu", self.linear(x, *self._parameters(f"{layer}.fc1")))
+        inward, inward_bias = self._parameters(f"{layer}.fc1")
+        outward, bias = self._parameters(f"{layer}.fc2")
+        strength = np.linalg.norm(inward, axis=1) * np.linalg.norm(outward, axis=0)
+        dead = strength < _DEAD * np.percentile(strength, 90)
+        # A handful are no such crowd, but the weakest of the living.
+        alive = ~dead | (dead.mean() < 0.05) | self.exact
+        x = self.op("Gelu", self.linear(x, inward[alive], inward_bias[alive]))
         # A few frames are huge here. One scale for all frames would round the rest to nothing.
         peak = self.op("Max", self.op("ReduceMax", x, axes=[2]), _float(1))
-        matrix, bias = self._parameters(f"{layer}.fc2")
-        x = self.linear(self.op("Div", x, peak), matrix, np.zeros_like(bias))
+        x = self.linear(self.op("Div", x, peak), outward[:, alive], np.zeros_like(bias))
         return self.op("Add", self.op("Mul", x, peak), bias)
 
     def _parameters(self, name: str) -> tuple[Array, Array]:

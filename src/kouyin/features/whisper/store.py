@@ -10,7 +10,7 @@ from kouyin.features.whisper.checkpoint import Checkpoint
 from kouyin.files import cache_folder, replacing
 from kouyin.workers import Progress
 
-GRAPH_VERSION = 1
+GRAPH_VERSION = 2
 _PINNED = {
     "openai/whisper-tiny": ("169d4a4341b33bc18d8881c4b69c2e104e1cc0af", 4),
     "openai/whisper-base": ("e37978b90ca9030d5170a5c07aadb050351a65bb", 6),
@@ -68,12 +68,13 @@ def _build(checkpoint: Checkpoint, revision: str, layers: int, progress: Progres
         raise EncoderError(f"the weights in {checkpoint.name} have changed since training")
     heads = checkpoint.config["encoder_attention_heads"]
     sizes, fetched = checkpoint.sizes(layers), set()
+    total = sum(sizes.values()) // 10**6
 
     def weight(name: str) -> Array:
         values = checkpoint.tensor(name)
         fetched.add(name)
-        done = sum(sizes[tensor] for tensor in fetched)
-        progress("Fetching the encoder (MB)", done // 10**6, sum(sizes.values()) // 10**6)
+        done = sum(sizes[tensor] for tensor in fetched) // 10**6
+        progress(f"Fetching {total} MB of the encoder", done, total)
         return values
 
     return build(weight, layers, heads).SerializeToString()
