@@ -16,13 +16,23 @@ from pathlib import Path
 
 import numpy as np
 from common import choose
+from pypinyin import lazy_pinyin
+from sklearn.metrics import roc_auc_score
 
 import kouyin
 from kouyin import methods
 from kouyin.audio.recording import Recording
 from kouyin.batch import identify_all
 from kouyin.corpus import read_corpus
+from kouyin.decision.accuracy import guess
+from kouyin.decision.calibration import uninformed
 from kouyin.learners.folds import speaker_folds
+from kouyin.model.habit import Habit
+from kouyin.training.cross_fit import CrossFit, trials
+from kouyin.training.extraction import needs_of
+from kouyin.training.habits import describe_clips, with_habit
+from kouyin.training.intake import Intake
+from kouyin.workers import quiet
 
 CV, AISHELL, UNLABELLED = "mandarin-cv", "mandarin-aishell3", "mandarin-unlabelled"
 
@@ -154,34 +164,81 @@ def papers(args):
         for score in found.scores:
             report(f"{corpus} {label} {score.name}", [score])
         for pair in found.comparisons:
-            if pair.baseline == "gmm-svm" and pair.name.endswith("-gmm"):
-                print(f"  {pair.name} minus gmm-svm, a clip: {pair.per_clip}")
+            if "gmm-svm" in (pair.name, pair.baseline):
+                print(f"  {pair.name} minus {pair.baseline}, a clip: {pair.per_clip}")
+
+
+def habit(args):
+    """The retroflex detector never learns from real labels, and its codebook not from these."""
+    if not args.pairs:
+        return print("give --pairs, the folder that recipes/synthetic_pairs.py wrote")
+    for tested, other in ((CV, AISHELL), (AISHELL, CV)):
+        usual = clips(args, other)
+        model = kouyin.train(usual + clips(args, UNLABELLED), telephone=False)
+        (learnt,) = Habit.all_in(with_habit(model, "", args.pairs, usual).learnt)
+        heard, strengths = describe_clips(model, clips(args, tested), learnt.direction.dot)
+        south, counts = heard.labels == "south", np.bincount(heard.speakers)
+        means = (np.bincount(heard.speakers, values) / counts for values in (south, strengths))
+        print(f"{tested}: area under the curve, a speaker {roc_auc_score(*means):.2f}")
+        dose = np.array([retroflex_share(clip.text or "") for clip in heard.clips])
+        groups = {"all": dose >= 0}
+        if dose.any():
+            groups |= {"none": dose == 0, "up to a fifth": (dose > 0) & (dose <= 0.2)}
+            groups |= {"over a fifth": dose > 0.2}
+        for name, rows in groups.items():
+            weights = 1 / counts[heard.speakers[rows]]
+            area = roc_auc_score(south[rows], strengths[rows], sample_weight=weights)
+            print(f"  a clip, by syllables with zh, ch or sh: {name} ({rows.sum()}) {area:.2f}")
+    return None
+
+
+def retroflex_share(text):
+    syllables = lazy_pinyin(text, errors="ignore")
+    return sum(s.startswith(("zh", "ch", "sh")) for s in syllables) / max(1, len(syllables))
 
 
 def learning_curve(args):
     """Train on some speakers of each label, and test on all the others."""
-    for corpus, sizes in ((CV, (3, 6, 12, 24)), ("vietnamese", (3, 6, 12, 24, 48, 80))):
-        data = clips(args, corpus)
-        speakers = {
-            label: sorted({c.speaker for c in data if c.label == label})
-            for label in {c.label for c in data}
-        }
-        for size in sizes:
-            results = []
-            for seed in range(args.splits):
-                rng = np.random.default_rng(seed)
-                chosen = {
-                    s for label in sorted(speakers) for s in rng.permutation(speakers[label])[:size]
-                }
-                parts = [
-                    replace(c, corpus="train" if c.speaker in chosen else "test") for c in data
-                ]
-                found = kouyin.evaluate(
-                    parts, hold_out="test", seed=seed, durations=False, telephone=False
-                )
-                results.append(figures(found.scores[0].accuracy))
-            clip, speaker = np.mean(results, axis=0)
-            print(f"{corpus}, {size:2} speakers a label: {clip:.1f} / {speaker:.1f}", flush=True)
+    method, intake, curves = methods.create("neural").prepared(), Intake(), {}
+    for corpus, sizes in ((CV, (2, 4, 8, 16, 28)), ("vietnamese", (2, 4, 8, 16, 32, 64, 90))):
+        with intake.material(clips(args, corpus), needs_of([method])) as material:
+            curves[corpus] = {}
+            for size in sizes:
+                results = [with_speakers(material, method, size, n) for n in range(args.splits)]
+                clip, speaker = curves[corpus][size] = np.mean(results, axis=0)
+                print(f"{corpus}, {size:2} a label: {clip:.1f} / {speaker:.1f}", flush=True)
+    if args.plot:
+        draw_curves(curves, args.plot)
+
+
+def with_speakers(material, method, size, seed):
+    """The highest score decides, since two speakers a label are too few to calibrate on."""
+    rng, leaves = np.random.default_rng(seed), material.hierarchy.leaves
+    own = (np.unique(material.speakers[material.labels == label]) for label in leaves)
+    folds = np.isin(material.speakers, [rng.permutation(each)[:size] for each in own]).astype(int)
+    cross = CrossFit(material, method, folds, seed, quiet)
+    scored = [s for s in cross.score(cross.fit(without=[0]), [0]) if not s.telephone]
+    tried = trials(material, [s.clip for s in scored], [s.tally for s in scored])
+    decision = uninformed(material.hierarchy)
+    parts = (tried, tried.by_speaker()[0])
+    return [100 * guess(decision, part, leaves, raw=True).accuracy.value for part in parts]
+
+
+def draw_curves(curves, path):
+    from matplotlib.figure import Figure
+
+    figure = Figure(figsize=(8, 3.2), layout="constrained")
+    for axes, (corpus, curve) in zip(
+        figure.subplots(1, 2, sharey=True), curves.items(), strict=True
+    ):
+        axes.plot(list(curve), list(curve.values()), "o-", label=["a clip", "a speaker"])
+        axes.set(title=corpus, xscale="log", xlabel="Training speakers a label", ylim=(45, 100))
+        axes.set_xticks(list(curve), map(str, curve))
+        axes.minorticks_off()
+        axes.grid(alpha=0.3)
+    figure.axes[0].set_ylabel("Balanced accuracy, %")
+    figure.axes[0].legend()
+    figure.savefig(path, dpi=100)
 
 
 if __name__ == "__main__":
@@ -189,6 +246,8 @@ if __name__ == "__main__":
     parser = argparse.ArgumentParser(description=__doc__.splitlines()[0])
     parser.add_argument("speech", type=Path)
     parser.add_argument("--splits", type=int, default=5)
+    parser.add_argument("--pairs", type=Path, help="for `habit`")
+    parser.add_argument("--plot", type=Path, help="where `learning_curve` draws")
     parts = (
         accent,
         region,
@@ -199,6 +258,7 @@ if __name__ == "__main__":
         unfamiliar,
         telephone,
         papers,
+        habit,
         learning_curve,
     )
     choose(parser, {part.__name__: part for part in parts})

@@ -39,9 +39,7 @@ def test_python_examples_run(page, desk):
     "page", ["README.md", "docs/command-line.md", "docs/evaluation.md", "docs/explain.md"]
 )
 def test_commands_succeed(page, desk, monkeypatch):
-    commands = re.findall(
-        r"^(?:\.venv/bin/)?(kouyin (?!serve).*)", "".join(blocks(page, "sh")), re.M
-    )
+    commands = re.findall(r"^(kouyin (?!serve).*)", "".join(blocks(page, "sh")), re.M)
     assert commands
     for command in commands:
         monkeypatch.setattr(sys, "argv", shlex.split(command, comments=True))

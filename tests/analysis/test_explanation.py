@@ -64,3 +64,14 @@ def test_tiles_place_a_beep_whatever_the_blocks():
     samples[192_000:192_160] = np.sin(2 * np.pi * 2000 * np.arange(160) / voices.RATE)
     picture = np.hstack(list(spectrogram_tiles(np.array_split(samples, 7), 160)))
     assert np.unravel_index(picture.argmax(), picture.shape) == (64, 1200)
+
+
+def test_a_pitch_range_bounds_the_track_and_leaves_the_verdict(model):
+    audio, options = NORTH[:80_000], {"model": model, "sample_rate": voices.RATE}
+    usual = explain(audio, **options)
+    middle = np.nanmedian(usual.passages[0].melody.hz)
+    narrow = explain(audio, pitch_range=(50, middle), **options)
+    assert np.nanmax(narrow.passages[0].melody.hz) <= middle
+    assert narrow.result == usual.result
+    with pytest.raises(UsageError, match="ceiling_hz"):
+        explain(audio, pitch_range=(300, 100), **options)

@@ -202,3 +202,12 @@ def test_a_damaged_file_gives_audio_or_our_own_error(which, at, junk, from_end):
         assert str(error)
     else:
         assert all(np.isfinite(stretch.samples).all() for stretch in stretches)
+
+
+@pytest.mark.parametrize(("suffix", "codec"), [("ulaw", "mulaw"), ("alaw", "alaw")])
+def test_g711_needs_no_options_beyond_its_name(tmp_path, suffix, codec):
+    bare = encode(SPEECH, codec, f"pcm_{codec}", 8000)
+    (path := tmp_path / f"call.{suffix}").write_bytes(bare)
+    expected = decoded(encode(SPEECH, "wav", f"pcm_{codec}", 8000))
+    np.testing.assert_allclose(decoded(path), expected, atol=1e-4)
+    np.testing.assert_allclose(decoded(bare, encoding=suffix), expected, atol=1e-4)

@@ -45,7 +45,7 @@ def test_resumes_after_sigkill_and_a_full_disk(model, start, folder):
     killed.wait()
     before = OUT.read_bytes().count(b"\n")
     last = start(*given, "--out", OUT)
-    assert f"{121 - before} new, {before} from before, 1 failed" in last.communicate()[1]
+    assert f"{121 - before} new, {before} from before.\nOf them, 1 failed" in last.communicate()[1]
     assert last.returncode == 1
     missing, *audio = (r.to_json() for r in identify_all(given[:2], model))
     assert OUT.read_text().splitlines() == [missing, *audio * 20]

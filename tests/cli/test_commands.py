@@ -1,6 +1,7 @@
 import json
 import subprocess
 import sys
+from importlib.metadata import version
 
 import pytest
 import voices
@@ -122,3 +123,8 @@ def test_wrong_calls_exit_with_2_and_lose_nothing(kouyin, corpus, model_file, tm
         assert (status, out) == (2, "")
         assert error.startswith("kouyin: ")
     assert (tmp_path / "notes.csv").read_text() == "mine"
+
+
+def test_it_tells_its_version(kouyin):
+    status, out, _ = kouyin("--version")
+    assert (status, out.split()) == (0, ["kouyin", version("kouyin")])

@@ -47,8 +47,8 @@ def test_no_fit_ever_scores_a_speaker_that_it_heard(corpus, held_out, split, mon
 def test_methods_are_compared_on_the_same_folds(make_corpus):
     folder = make_corpus({"north": voices.STANDARD, "south": voices.OTHER_VOWELS}, speakers=8)
     clips = [replace(c, gender=voices.gender(int(c.speaker[1:]))) for c in read_corpus(folder)]
-    evaluation = kouyin.evaluate(clips, method=["pitch-gmm", "mfcc-gmm"], gaussians=4)
-    pitch, mfcc = evaluation.scores
+    evaluation = kouyin.evaluate(clips, method=["mfcc-gmm", "pitch-gmm"], gaussians=4)
+    mfcc, pitch = evaluation.scores
     (gain,) = evaluation.comparisons
     assert (gain.name, gain.baseline) == ("mfcc-gmm", "pitch-gmm")
     assert gain.per_clip.value == pytest.approx(

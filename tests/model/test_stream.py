@@ -86,3 +86,10 @@ def test_misuse_is_refused(model):
     stream.finish()
     with pytest.raises(UsageError, match="finished"):
         stream.feed(bytes(2))
+
+
+def test_a_g711_call_is_at_8_khz_unless_told_otherwise(model):
+    stream = model.stream(encoding="mulaw")
+    stream.feed(bytes(8000))
+    stream.finish()
+    assert stream.seconds == pytest.approx(1)

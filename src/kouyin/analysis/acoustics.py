@@ -1,6 +1,6 @@
 """Features of a stretch, with their times in the recording's own clock."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import TypeVar
 
 import numpy as np
@@ -13,11 +13,22 @@ from kouyin.methods.classic.features import PitchShapes
 from kouyin.methods.contract import Method
 
 Kind = TypeVar("Kind")
+PitchRange = tuple[float, float]
+"""The floor and the ceiling, in Hz."""
 
 
 def extractor_of(method: Method, kind: type[Kind]) -> Kind | None:
     """The method's extractor of that kind, if it uses one."""
     return next((own for own in method.streams.values() if isinstance(own, kind)), None)
+
+
+def pitch_tracker(method: Method, pitch_range: PitchRange | None) -> PitchShapes:
+    """The method's own if it has one, with the user's range if they gave one."""
+    tracker = extractor_of(method, PitchShapes) or PitchShapes()
+    if pitch_range:
+        tracker = replace(tracker, floor_hz=pitch_range[0], ceiling_hz=pitch_range[1])
+        tracker(np.empty(0, np.float32))  # checks its settings
+    return tracker
 
 
 def clock(stretch: Stretch, times: Array) -> Array:
@@ -38,7 +49,7 @@ class Melody:
     """The length of each run, less any pause that was cut out of it."""
 
     @classmethod
-    def of(cls, stretch: Stretch, shapes: PitchShapes | None = None) -> "Melody":
-        track, runs = (shapes or PitchShapes()).trace(stretch.samples)
+    def of(cls, stretch: Stretch, tracker: PitchShapes) -> "Melody":
+        track, runs = tracker.trace(stretch.samples)
         placed = Contours(clock(stretch, runs.start), clock(stretch, runs.end), runs.coefficients)
         return cls(clock(stretch, track.times), track.hz, placed, runs.end - runs.start)

@@ -5,12 +5,13 @@ import os
 import shutil
 from collections.abc import Iterable, Mapping, Sequence
 from contextlib import ExitStack
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from functools import partial
 from pathlib import Path
 from tempfile import SpooledTemporaryFile
 from typing import IO
 
+from kouyin.analysis.acoustics import PitchRange, pitch_tracker
 from kouyin.analysis.tables import NAMES, TIMES, Tables
 from kouyin.arrays import Array
 from kouyin.audio.listening import Listening
@@ -46,6 +47,7 @@ def export(
     model: Model | None = None,
     layout: Layout | None = None,
     listening: Listening = Listening(),
+    pitch_range: PitchRange | None = None,
     workers: int | None = None,
     progress: Progress = quiet,
 ) -> Exported:
@@ -53,7 +55,7 @@ def export(
 
     A clip that cannot be read is listed, and the others go on. No file is overwritten.
     """
-    tables = _choose([what] if isinstance(what, str) else what, model or load())
+    tables = _choose([what] if isinstance(what, str) else what, model or load(), pitch_range)
     paths = {name: Path(folder, f"{name}.csv") for name in ("clips", *tables.names)}
     if Path(folder).is_file():
         raise UsageError(f"{folder} is a file: name a folder to write into")
@@ -93,15 +95,16 @@ def export(
     return done
 
 
-def _choose(what: Sequence[str], model: Model) -> Tables:
+def _choose(what: Sequence[str], model: Model, pitch_range: PitchRange | None) -> Tables:
     if unknown := [name for name in what if name not in NAMES]:
         raise UsageError(f"cannot export {unknown[0]!r}: choose among {', '.join(NAMES)}")
-    tables = Tables([name for name in NAMES if name in (what or NAMES)], model.method)
+    names = [name for name in NAMES if name in (what or NAMES)]
+    tables = Tables(names, model.method, pitch_tracker(model.method, pitch_range))
     if tables.encoder or "embeddings" not in tables.names:
         return tables
     if what:
         raise UsageError(f"embeddings need a neural model, and this one is {model.method.name}")
-    return Tables([name for name in NAMES if name != "embeddings"], model.method)
+    return replace(tables, names=[name for name in names if name != "embeddings"])
 
 
 def _measure(

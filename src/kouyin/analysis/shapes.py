@@ -12,6 +12,7 @@ from kouyin.arrays import Array
 from kouyin.audio.recording import Recording
 from kouyin.audit.sample import in_turn
 from kouyin.errors import AudioError
+from kouyin.methods.classic.features import PitchShapes
 from kouyin.training.extraction import Source
 from kouyin.training.material import Material
 from kouyin.workers import local_workers
@@ -20,8 +21,8 @@ FORMS = ("level", "rising", "falling", "dipping", "arching")
 RUN_SECONDS = (0.08, 0.4)
 """About a syllable: longer runs join several."""
 LEVEL_SEMITONES = 1.5
-POINTS, _FEWEST_RUNS = 13, 3
-_CLIP_SECONDS, _MAX_CLIPS = 5, 300
+POINTS, FEWEST_RUNS = 13, 5
+_CLIP_SECONDS, _CLIPS = 5, 200
 
 
 @dataclass(frozen=True)
@@ -36,8 +37,8 @@ class Shapes:
 
 
 def typical_shapes(material: Material, labels: Sequence[str]) -> dict[str, Shapes]:
-    """From the beginnings of about a tenth of the clips, since they must be decoded again."""
-    each = max(2, min(_MAX_CLIPS, len(material.clips) // 10) // len(labels))
+    """From the beginnings of a sample of the clips, since they must be decoded again."""
+    each = max(2, _CLIPS // len(labels))
     found = {}
     with local_workers() as workers:
         for label in labels:
@@ -50,7 +51,7 @@ def typical_shapes(material: Material, labels: Sequence[str]) -> dict[str, Shape
                     len({source.clip.person for source in sources}),
                     len(curves),
                     {form: len(rows) / len(curves) for form, rows in own.items()},
-                    {f: r.mean(0).tolist() for f, r in own.items() if len(r) >= _FEWEST_RUNS},
+                    {f: r.mean(0).tolist() for f, r in own.items() if len(r) >= FEWEST_RUNS},
                 )
     return found
 
@@ -68,7 +69,7 @@ def _curves(source: Source) -> Array:
     recording = Recording(source.clip.path, replace(source.listening, max_speech=seconds))
     with suppress(AudioError):  # the file has gone since it was evaluated
         for stretch in recording.stretches():
-            if len((melody := Melody.of(stretch)).runs):
+            if len((melody := Melody.of(stretch, PitchShapes())).runs):
                 curves = 12 * np.log2(melody.runs.curves(POINTS)[1] / np.nanmedian(melody.hz))
                 syllabic = (melody.seconds >= RUN_SECONDS[0]) & (melody.seconds <= RUN_SECONDS[1])
                 # An octave from the speaker's own pitch is the tracker's error.

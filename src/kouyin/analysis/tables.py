@@ -24,6 +24,7 @@ class Tables:
 
     names: Collection[str]
     method: Method
+    tracker: PitchShapes
 
     @cached_property
     def encoder(self) -> Encoder | None:
@@ -56,7 +57,7 @@ class Tables:
             centres = np.arange(len(frames)) * step + self._mfcc.window_ms / 2000
             yield "mfcc", np.c_[clock(stretch, centres), frames]
         if "pitch" in self.names or "contours" in self.names:
-            melody = Melody.of(stretch, extractor_of(self.method, PitchShapes))
+            melody = Melody.of(stretch, self.tracker)
             if "pitch" in self.names:
                 yield "pitch", np.c_[melody.times, melody.hz]
             if "contours" in self.names:

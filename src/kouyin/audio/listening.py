@@ -5,8 +5,9 @@ from dataclasses import dataclass
 from kouyin.errors import UsageError, check_range
 
 MIN_RATE, MAX_RATE = 4_000, 384_000
+_G711 = ("mulaw", "alaw")
 ENCODINGS = {"s16le": 2, "s16be": 2, "s24le": 3, "s32le": 4, "f32le": 4, "u8": 1}
-ENCODINGS |= {"mulaw": 1, "alaw": 1}
+ENCODINGS |= dict.fromkeys(_G711, 1)
 """Headerless encodings, and the bytes in a sample of each."""
 _NUMBERS = {"sample_rate": int, "channel": int, "start": float, "end": float, "max_speech": float}
 
@@ -14,7 +15,7 @@ _NUMBERS = {"sample_rate": int, "channel": int, "start": float, "end": float, "m
 @dataclass(frozen=True)
 class Listening:
     sample_rate: int | None = None
-    """Of an array or of headerless PCM. A file with a header ignores it."""
+    """Of an array or of headerless PCM; 8000 by default for G.711. A header overrides it."""
     encoding: str | None = None
     """Of headerless PCM: one of `ENCODINGS`, by default s16le."""
     channel: int | None = None
@@ -31,6 +32,10 @@ class Listening:
             if (value := getattr(self, name)) is not None:
                 check_range(name, value, 0, 1e7, whole=name == "channel")
                 object.__setattr__(self, name, kind(value))
+        if self.encoding == "ulaw":
+            object.__setattr__(self, "encoding", "mulaw")
+        if self.encoding in _G711 and self.sample_rate is None:
+            object.__setattr__(self, "sample_rate", 8_000)
         if self.sample_rate is not None and not MIN_RATE <= self.sample_rate <= MAX_RATE:
             raise UsageError(f"the sample rate must be from {MIN_RATE} to {MAX_RATE} Hz")
         if self.encoding is not None and self.encoding not in ENCODINGS:

@@ -6,7 +6,7 @@ import os
 import stat
 from collections.abc import Iterator
 from contextlib import contextmanager
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from itertools import chain
 from pathlib import Path
 from typing import Any, BinaryIO
@@ -23,7 +23,11 @@ from kouyin.errors import AudioError, UsageError
 from kouyin.files import StrPath
 
 Audio = StrPath | bytes | bytearray | memoryview | BinaryIO | Array
-_HEADERLESS = (".pcm", ".raw", ".sln", ".ul", ".ulaw", ".mulaw", ".al", ".alaw")
+_HEADERLESS = {
+    **dict.fromkeys([".pcm", ".raw", ".sln"], "s16le"),
+    **dict.fromkeys([".ul", ".ulaw", ".mulaw"], "mulaw"),
+    **dict.fromkeys([".al", ".alaw"], "alaw"),
+}
 
 
 @contextmanager
@@ -63,7 +67,10 @@ class Recording:
             # A file is read from its beginning, wherever it stands, and stereo is read twice.
             if not getattr(self.audio, "seekable", bool)():
                 self.audio = self.audio.read()
-        elif not isinstance(self.audio, str | os.PathLike | bytes | bytearray | memoryview):
+        elif isinstance(self.audio, str | os.PathLike):
+            if named := _HEADERLESS.get(Path(self.audio).suffix.lower()):
+                self.listening = replace(self.listening, encoding=self.listening.encoding or named)
+        elif not isinstance(self.audio, bytes | bytearray | memoryview):
             raise UsageError("audio must be a path, bytes, a binary file or an array of samples")
 
     @property
@@ -139,7 +146,7 @@ class Recording:
                 if rate is None:
                     raise
         if rate is None:
-            raise AudioError("headerless PCM needs its sample rate (--sample-rate, --encoding)")
+            raise AudioError("headerless PCM needs its sample rate, and its encoding unless s16le")
         decoder = PcmDecoder(rate, self.listening.encoding or "s16le")
         file.seek(round(start * rate) * decoder.width)
         while chunk := file.read(1 << 17):

@@ -1,14 +1,16 @@
 """The `kouyin` command. Each command imports what it needs when it runs, so help is instant."""
 
 import sys
+from typing import Annotated
 
 import typer
 
 from kouyin.cli import download, evaluate, explain, export, identify, inspect, serve, train
+from kouyin.cli.terminal import note, say
 from kouyin.errors import KouyinError, UsageError
 
 app = typer.Typer(
-    help="Tell a Mandarin speaker's regional accent from their voice.",
+    help="Tell which regional accent a Mandarin speaker sounds like.",
     no_args_is_help=True,
     add_completion=False,
     pretty_exceptions_enable=False,
@@ -27,13 +29,20 @@ for command in (
     app.command()(command)
 
 
+@app.callback(invoke_without_command=True)
+def about(version: Annotated[bool, typer.Option("--version", help="Print it.")] = False) -> None:
+    if version:
+        from importlib import metadata
+
+        say(f"kouyin {metadata.version('kouyin')}")
+        raise typer.Exit
+
+
 def main() -> None:
     for stream in (sys.stdout, sys.stderr):
         stream.reconfigure(encoding="utf-8", errors="backslashreplace")  # type: ignore[union-attr]
     try:
         app(prog_name="kouyin")
     except (KouyinError, OSError) as error:
-        from kouyin.cli.terminal import printable
-
-        print(f"kouyin: {printable(str(error))}", file=sys.stderr)
+        note(f"kouyin: {error}")
         sys.exit(2 if isinstance(error, UsageError) else 1)

@@ -6,7 +6,7 @@ from typer import Option
 from kouyin import methods
 from kouyin.cli import options
 from kouyin.cli.evaluation_tables import show_evaluation
-from kouyin.cli.terminal import progress_bars
+from kouyin.cli.terminal import note, progress_bars
 from kouyin.result import to_json
 
 
@@ -70,3 +70,4 @@ def evaluate(
             from kouyin.report import write_report
 
             write_report(evaluation, report)
+            note(f"Wrote {report}.")

@@ -31,6 +31,9 @@ def show_evaluation(evaluation: Record, swept: Sequence[str]) -> None:
                 title, ["truth", *labels], [[label, *map(_percent, row)] for label, row in rows]
             )
     show_findings(finding["text"] for finding in evaluation["findings"])
+    if not evaluation["findings"]:
+        say()
+        say("Audit: it found nothing but accent that gives the labels away.")
 
 
 def _section(title: str, header: Sequence[str], rows: Sequence[Sequence[object]]) -> None:
@@ -75,7 +78,7 @@ def _show_sweep(scores: Sequence[Record], swept: Sequence[str]) -> None:
 def _show_comparisons(comparisons: Sequence[Record], labels: Sequence[str]) -> None:
     names = [f"{c['name']} over {c['baseline']}" for c in comparisons]
     _section(
-        "Gain, paired by speaker",
+        "Gain in points, paired by speaker",
         ["", "a clip", "a speaker"],
         [
             [name, interval(c["per_clip"], "+"), interval(c["per_speaker"], "+")]
@@ -103,7 +106,8 @@ def _show_probabilities(scores: Sequence[Record]) -> None:
     rows = [
         [s["name"], *(_percent(_at(s["abstention"], share)) for share in shares)] for s in scores
     ]
-    _section("Accuracy on the most confident clips", ["", *(f"{s:.0%}" for s in shares)], rows)
+    title = "Accuracy on the most confident clips, by probability and not by a paper's own rule"
+    _section(title, ["", *(f"{s:.0%}" for s in shares)], rows)
 
 
 def _at(curve: Sequence[Record], coverage: float) -> float:

@@ -20,6 +20,7 @@ def explain(
     model_file: options.ModelFile = None,
     start: Annotated[float | None, Option(metavar="SECONDS", help="Begin here.")] = None,
     end: Annotated[float | None, Option(metavar="SECONDS", help="Stop here.")] = None,
+    pitch_range: options.PitchRange = None,
     priors: dict[str, float],
     listening: Listening,
 ) -> None:
@@ -33,7 +34,12 @@ def explain(
     listening = replace(listening, start=start, end=end)
     with progress_bars() as progress:
         explanation = explain(
-            audio, model=load(model_file), priors=priors, progress=progress, **asdict(listening)
+            audio,
+            model=load(model_file),
+            priors=priors,
+            pitch_range=pitch_range,
+            progress=progress,
+            **asdict(listening),
         )
     write_explanation(explanation, out)
     show_result(explanation.result)

@@ -13,7 +13,7 @@ from kouyin.corpus import Layout
 @options.group("listening", options.listening)
 def export(
     inputs: Annotated[
-        list[str], Argument(metavar="INPUT...", help="An audio file, a folder or a corpus.")
+        list[str], Argument(metavar="INPUT", help="An audio file, a folder or a corpus.")
     ],
     *,
     out: Annotated[Path, Option(metavar="FOLDER", help="Where the CSV files go.")],
@@ -22,6 +22,7 @@ def export(
         options.repeated("--what", "NAME,...", "Of embeddings, mfcc, pitch and contours."),
     ] = None,
     model_file: options.ModelFile = None,
+    pitch_range: options.PitchRange = None,
     workers: options.WorkerCount = None,
     listening: Listening,
     layout: Layout,
@@ -38,6 +39,7 @@ def export(
             model=load(model_file),
             layout=layout,
             listening=listening,
+            pitch_range=pitch_range,
             workers=workers,
             progress=progress,
         )

@@ -1,5 +1,4 @@
 import os
-import sys
 from dataclasses import replace
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
@@ -8,7 +7,7 @@ from typer import Argument, Exit, Option
 
 from kouyin.audio.listening import Listening
 from kouyin.cli import options
-from kouyin.cli.terminal import printable, progress_bars
+from kouyin.cli.terminal import note, progress_bars
 from kouyin.corpus import Layout
 
 if TYPE_CHECKING:
@@ -20,7 +19,7 @@ if TYPE_CHECKING:
 @options.group("priors", options.priors)
 def identify(
     inputs: Annotated[
-        list[str], Argument(metavar="INPUT...", help="An audio file, a folder or a corpus.")
+        list[str], Argument(metavar="INPUT", help="An audio file, a folder or a corpus.")
     ],
     *,
     model_file: options.ModelFile = None,
@@ -50,14 +49,17 @@ def identify(
             )
             failed = _write(batch, inputs, out) if out else _print(batch, inputs, as_json)
     except KeyboardInterrupt:
+        if out:
+            note("Stopped. The same command resumes.")
         os._exit(130)  # every row is flushed, and Python would wait for the clips in progress
     raise Exit(int(failed))
 
 
 def _write(batch: "Batch", inputs: list[str], out: Path) -> bool:
     summary = batch.write(inputs, out)
-    counts = f"{summary.written:,} new, {summary.resumed:,} from before, {summary.failed:,} failed"
-    print(printable(f"Rows in {out}: {counts}."), file=sys.stderr)
+    note(f"Rows in {out}: {summary.written:,} new, {summary.resumed:,} from before.")
+    if summary.failed:
+        note(f"Of them, {summary.failed:,} failed: the field `message` gives each cause.")
     return summary.failed > 0
 
 

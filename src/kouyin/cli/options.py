@@ -63,13 +63,17 @@ def check_writable(path: Path | None, *suffixes: str) -> None:
         raise UsageError(f"the name {path} must end in {' or '.join(suffixes)}")
 
 
-Corpora = Annotated[list[str], Argument(metavar="CORPUS...", help="A folder, or a table of clips.")]
+Corpora = Annotated[list[str], Argument(metavar="CORPUS", help="A folder, or a table of clips.")]
 ModelFile = Annotated[
     Path | None, Option("--model", metavar="FILE", help="In place of the built-in Mandarin model.")
 ]
 Json = Annotated[bool, Option("--json", help="Print JSON.")]
 WorkerCount = Annotated[
     int | None, Option("--workers", min=1, help="Clips at a time. By default, one a core.")
+]
+PitchRange = Annotated[
+    tuple[float, float] | None,
+    Option(metavar="FLOOR CEILING", help="Of the voice, in Hz. By default, 75 600."),
 ]
 Scheduler = Annotated[str | None, Option(metavar="ADDRESS", help="Run on this Dask scheduler.")]
 

@@ -1,11 +1,10 @@
-import sys
 from importlib.util import find_spec
 from typing import Annotated
 
 from typer import Option
 
 from kouyin.cli import options
-from kouyin.cli.terminal import progress_bars
+from kouyin.cli.terminal import note, progress_bars
 from kouyin.errors import KouyinError
 from kouyin.server.settings import Settings
 
@@ -56,4 +55,4 @@ def serve(
         with progress_bars() as progress:
             model.method.prepared(progress)
         server = create_server(model, settings)
-        run(server, listener, lambda url: print(f"Listening on {url}", file=sys.stderr, flush=True))
+        run(server, listener, lambda url: note(f"Listening on {url}"))

@@ -17,6 +17,11 @@ def say(text: str = "") -> None:
     print(printable(text), flush=True)
 
 
+def note(text: str) -> None:
+    """For what is no part of the result."""
+    print(printable(text), file=sys.stderr, flush=True)
+
+
 def table(header: Sequence[str], rows: Iterable[Sequence[object]], *, words: int = 1) -> None:
     """The first `words` columns hold words and the rest figures. No cell is ever cut short."""
     from rich import box
@@ -35,7 +40,7 @@ def table(header: Sequence[str], rows: Iterable[Sequence[object]], *, words: int
 
 class _Warnings(logging.Handler):
     def emit(self, record: logging.LogRecord) -> None:
-        print(printable(record.getMessage()), file=sys.stderr)
+        note(record.getMessage())
 
 
 class _Bars:
@@ -52,7 +57,7 @@ class _Bars:
             if sys.stderr.isatty():
                 self._open(step)
             else:
-                print(f"{step} ...", file=sys.stderr)
+                note(f"{step} ...")
         if self._display:
             self._display.update(self._display.task_ids[0], completed=done, total=total)
 

@@ -94,7 +94,7 @@ def evaluate(
         excerpts = cut_excerpts(scorers, intake) if durations else {}
         scores = [scorer.score(by_seconds(scorer, excerpts)) for scorer in scorers]
     pairs = [
-        (a, b)
+        sorted((b, a), key=lambda scorer: -scorer.clips.guesses.accuracy.value)
         for a, b in combinations(scorers, 2)
         if len(scorers) <= _MAX_COMPARED or a is scorers[0]
     ]
@@ -113,7 +113,7 @@ def evaluate(
         clips=len(scorers[0].clips.clips),
         speakers=len(scorers[0].speakers.clips),
         scores=scores,
-        comparisons=[later.compare(earlier) for earlier, later in pairs],
+        comparisons=[better.compare(worse) for better, worse in pairs],
         findings=findings,
         skipped=material.skipped,
         material=material,

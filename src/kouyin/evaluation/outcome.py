@@ -76,7 +76,7 @@ class Score:
 
 @dataclass(frozen=True)
 class Comparison:
-    """`name` against `baseline`, on the same folds."""
+    """`name` against `baseline`, which got no more clips right, on the same folds."""
 
     name: str
     baseline: str

@@ -69,9 +69,13 @@ class Neural(Method):
         return {name: np.ascontiguousarray(values) for name, values in learnt.items()}
 
     def score(self, learnt: Arrays, features: Features) -> tuple[Array, float]:
-        codebook = Codebook(*(learnt[part.name] for part in fields(Codebook)))
-        vector, fit = codebook.describe(_without_channel(features["frames"]))
+        vector, fit = self.describe(learnt, features)
         return vector @ learnt["coefficients"] + learnt["intercepts"], fit
+
+    def describe(self, learnt: Arrays, features: Features) -> tuple[Array, float]:
+        """The vector that is scored, and how well the stretch fits the training speech."""
+        codebook = Codebook(*(learnt[part.name] for part in fields(Codebook)))
+        return codebook.describe(_without_channel(features["frames"]))
 
     def _fit_shard(
         self, shard: Examples, codebook: Codebook, workers: Workers

@@ -8,7 +8,7 @@ from pathlib import Path
 from typing import Any
 
 from kouyin import methods
-from kouyin.arrays import RATE, Arrays, Samples
+from kouyin.arrays import Arrays, Samples
 from kouyin.audio.listening import Listening
 from kouyin.audio.recording import Audio, Recording
 from kouyin.audio.stretches import Stretch
@@ -61,9 +61,13 @@ class Model:
         return replace(self.verdict(sum(heard, Hearing()), priors), clips=len(heard))
 
     def stream(
-        self, sample_rate: int = RATE, encoding: str = "s16le", *, priors: Priors | None = None
+        self,
+        sample_rate: int | None = None,
+        encoding: str = "s16le",
+        *,
+        priors: Priors | None = None,
     ) -> Stream:
-        """Start a live call."""
+        """Start a live call. The rate is 8000 by default for G.711, and else 16000."""
         return Stream(self, Listening(sample_rate, encoding), priors)
 
     def hear(self, recording: Recording) -> Hearing:

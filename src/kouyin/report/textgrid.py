@@ -14,7 +14,8 @@ def write_textgrid(explanation: Explanation, path: StrPath) -> None:
     result, passages = explanation.result, explanation.passages
     last = round(max(explanation.end, 0.01), 4)  # Praat refuses a grid of no length
     role = "used" if explanation.used_pitch else "measured only"
-    verdict = "; ".join(filter(None, [outcome(result), odds(result), result.message]))
+    spread = f"probabilities: {odds(result)}" if result.probabilities else None
+    verdict = "; ".join(filter(None, [outcome(result), spread, result.message]))
     intervals = {
         "verdict": [(explanation.start, last, verdict)],
         "stretch": [

@@ -8,7 +8,7 @@ from fastapi import HTTPException, WebSocket, WebSocketDisconnect
 from pydantic import ValidationError
 
 from kouyin.arrays import RATE
-from kouyin.audio.listening import ENCODINGS
+from kouyin.audio.listening import ENCODINGS, Listening
 from kouyin.errors import KouyinError, UsageError
 from kouyin.model import Model
 from kouyin.result import Result, to_json
@@ -52,8 +52,8 @@ class _Call:
         capacity: Capacity,
         timeout: float,
     ) -> None:
-        rate = RATE if options.sample_rate is None else options.sample_rate
-        encoding = options.encoding or "s16le"
+        form = Listening(options.sample_rate, options.encoding)
+        rate, encoding = form.sample_rate or RATE, form.encoding or "s16le"
         self._stream = model.stream(rate, encoding, priors=options.priors_by_label())
         self._socket, self._capacity, self._timeout = socket, capacity, timeout
         self._second = rate * ENCODINGS[encoding]  # bytes

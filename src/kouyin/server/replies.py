@@ -22,6 +22,7 @@ def failure(error: Exception) -> tuple[int, Result]:
         case RequestValidationError() | ValidationError():
             status = 400
             message = "; ".join(f"{e['loc'][-1]}: {e['msg']}" for e in error.errors())
+            message += ". /docs lists the options."
         case KouyinError():
             status, message = 400 if isinstance(error, UsageError) else 500, str(error)
         case _:
