@@ -40,7 +40,7 @@ def run(*command, status=0, **environment):
     )
     output, _, last = done.stdout.rstrip().rpartition("\n")
     seconds, peak, ended = map(float, last.split())
-    if ended != status:
+    if status is not None and ended != status:
         raise SystemExit(f"failed: {' '.join(map(str, command))[:300]}\n{done.stderr[-2000:]}")
     return Run(seconds, peak / (2**20 if sys.platform == "darwin" else 2**10), output)
 

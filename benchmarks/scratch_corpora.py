@@ -10,9 +10,14 @@ from kouyin.audio.recording import Recording
 from kouyin.corpus import read_corpus
 
 
-def decoded(corpus, step=1):
-    clips = list(read_corpus(corpus))[::step]
-    return [(clip, np.concatenate(list(Recording(clip.path).samples()))) for clip in clips]
+def decoded(corpus, step=1, seconds=None):
+    """Every `step`-th clip with its samples: all of them, or `seconds` from the middle."""
+    clips = []
+    for clip in list(read_corpus(corpus))[::step]:
+        samples = np.concatenate(list(Recording(clip.path).samples()))
+        spare = max(0, len(samples) - int(seconds * RATE)) // 2 if seconds else 0
+        clips.append((clip, samples[spare : len(samples) - spare]))
+    return clips
 
 
 def write_corpus(folder, clips, count=None):

@@ -1,6 +1,6 @@
 """Every feature through every interface, with peak memory: a short clip, a long file, a big corpus.
 
-    python benchmarks/surface.py CORPUS [--only PART...] [--minutes 60] [--clips 18000]
+    python benchmarks/surface.py CORPUS [--only PART...] [--minutes 60] [--clips 18000] [--cut 2]
 
 The inputs are made from CORPUS. Each row is a whole process with a cold feature cache, except for
 HTTP, which is a request to a running server.
@@ -8,11 +8,13 @@ HTTP, which is a request to a running server.
 
 import argparse
 import sys
+from functools import cache
 
 from common import KOUYIN, choose, cold_cache, run, timed
 from scratch_corpora import decoded, write_corpus, write_long
 from service import post, serving
 
+import kouyin
 from kouyin import methods
 
 STREAM = """
@@ -28,8 +30,8 @@ def row(name, interface, seconds, mib):
     print(f"{name:34} {interface:8} {seconds:8.2f} s {mib:6.0f} MiB", flush=True)
 
 
-def command(name, *words, **environment):
-    took = run(*KOUYIN, *words, **environment)
+def command(name, *words, **options):
+    took = run(*KOUYIN, *words, **options)
     row(name, "command", took.seconds, took.mib)
 
 
@@ -38,11 +40,15 @@ def python(name, code, path, **environment):
     row(name, "Python", took.seconds, took.mib)
 
 
+@cache
+def small_model(corpus, method):
+    return kouyin.train(corpus, method=method, clips_per_speaker=1)
+
+
 def recording(args, seconds):
     with cold_cache() as scratch:
-        path = write_long(
-            scratch / "recording.wav", decoded(args.corpus, 3 if seconds > 60 else 200), seconds
-        )
+        sources = decoded(args.corpus, 3 if seconds > 60 else 200)
+        path = write_long(scratch / "recording.wav", sources, seconds)
         command("identify", "identify", path)
         python("identify", "kouyin.load().identify(path)", path)
         python("stream, 20 ms packets", STREAM, path)
@@ -55,6 +61,9 @@ def recording(args, seconds):
             row("identify", "HTTP", timed(request), server.memory_info().rss / 2**20)
         command("explain", "explain", path, "--out", scratch / "page.html")
         command("export", "export", path, "--out", scratch / "features")
+        for method in methods.NAMES[1:]:
+            small_model(args.corpus, method).save(model := scratch / "model.kouyin")
+            command(f"identify, {method}", "identify", path, "--model", model)
 
 
 def short(args):
@@ -67,54 +76,21 @@ def long(args):
 
 def corpus(args):
     with cold_cache() as scratch:
-        folder = write_corpus(scratch / "corpus", decoded(args.corpus, args.step), args.clips)
-        command("inspect", "inspect", folder)
+        folder = write_corpus(scratch / "corpus", decoded(args.corpus, 1, args.cut), args.clips)
+        command("inspect", "inspect", folder, status=None)
+        command("export contours", "export", folder, "--what", "contours", "--out", scratch / "csv")
         for method in args.methods:
-            model = scratch / f"{method}.kouyin"
-            with cold_cache() as cache:
-                command(
-                    f"train {method}",
-                    "train",
-                    folder,
-                    "--method",
-                    method,
-                    "--out",
-                    model,
-                    KOUYIN_CACHE=cache,
-                )
-                python(
-                    "  again, warm cache",
-                    f"kouyin.train(path, method={method!r})",
-                    folder,
-                    KOUYIN_CACHE=cache,
-                )
+            model, chosen = scratch / f"{method}.kouyin", (folder, "--method", method)
+            with cold_cache() as features:
+                cached = {"KOUYIN_CACHE": features}
+                command(f"train {method}", "train", *chosen, "--out", model, **cached)
                 if method == args.methods[0]:
-                    report = ("--method", method, "--report", scratch / "report.html")
-                    command(
-                        "  evaluate and report, warm cache",
-                        "evaluate",
-                        folder,
-                        *report,
-                        KOUYIN_CACHE=cache,
-                    )
-            command(
-                "  identify to a file",
-                "identify",
-                folder,
-                "--model",
-                model,
-                "--out",
-                model.with_suffix(".jsonl"),
-            )
-        command(
-            "export pitch and contours",
-            "export",
-            folder,
-            "--what",
-            "pitch,contours",
-            "--out",
-            scratch / "features",
-        )
+                    again = f"kouyin.train(path, method={method!r})"
+                    python("  again, warm cache", again, folder, **cached)
+                    report = ("evaluate", *chosen, "--report", scratch / "report.html")
+                    command("  evaluate and report, warm cache", *report, **cached)
+            results = ("--model", model, "--out", model.with_suffix(".jsonl"))
+            command("  identify to a file", "identify", folder, *results)
 
 
 if __name__ == "__main__":
@@ -122,7 +98,7 @@ if __name__ == "__main__":
     parser.add_argument("corpus")
     parser.add_argument("--minutes", type=float, default=60)
     parser.add_argument("--clips", type=int, default=18_000)
-    parser.add_argument("--step", type=int, default=1, help="use every n-th clip as the source")
-    parser.add_argument("--methods", nargs="+", default=methods.NAMES)
+    parser.add_argument("--cut", type=float, help="shorten the corpus's clips to these seconds")
+    parser.add_argument("--methods", nargs="+", default=methods.NAMES, help="evaluates the first")
     run(*KOUYIN, "download")
     choose(parser, {part.__name__: part for part in (short, long, corpus)})

@@ -78,16 +78,14 @@ def against_encoding(args):
             )
         )
         encoding = marks["Listening"][-1] - marks["Listening"][0]
+        once = encoding * 3 / 4  # a third of the clips have a copy
         show("encoding the corpus and its copies", encoding, unit=" s")
         show("train over that", whole / encoding, most=1.3, unit="x")
-        show(
-            "five-fold evaluate, excerpts not cached yet, over that",
-            timed(lambda: kouyin.evaluate(args.corpus)) / encoding,
-            unit="x",
-        )
         found = []
-        warm = timed(lambda: found.append(kouyin.evaluate(args.corpus)))
-        show("five-fold evaluate on a warm cache over that", warm / encoding, most=1, unit="x")
+        first, warm = (timed(lambda: found.append(kouyin.evaluate(args.corpus))) for _ in range(2))
+        show("five-fold evaluate on a warm cache", warm, unit=" s")
+        show("  over encoding the corpus once, without copies", warm / once, most=1, unit="x")
+        show("  the first time, with its excerpts to encode", first / once, unit="x")
         show(
             "its report over the evaluation",
             timed(lambda: write_report(found[0], scratch / "r.html")) / warm,
