@@ -59,12 +59,10 @@ def mfcc(
     if not count:
         return values
 
-    from scipy.fft import rfft
-
     size = 1 << (window - 1).bit_length()
     filters = _mel_filters(size, float(sample_rate), channels, float(low_hz), float(high_hz))
     cosines = _cosines(channels, ceps, float(lifter))
-    taper = (_SCALE * np.hamming(window)).astype(np.float32)
+    taper = (_SCALE * size * np.hamming(window)).astype(np.float32)  # the FFT divides by size
     block_frames = min(count, max(1, _BLOCK_VALUES // max(size, step)))
     padded = np.zeros((block_frames, size), np.float32)
     for first in range(0, count, block_frames):
@@ -79,7 +77,7 @@ def mfcc(
         frames = padded[: len(out)]
         np.multiply(_frames(emphasised, window, step), taper, out=frames[:, :window])
         frames[:, 0] = raw[:, 0] * (taper[0] * (1 - preemphasis))
-        spectra = np.abs(rfft(frames))
+        spectra = np.abs(np.fft.rfft(frames, norm="forward"))  # as in `arrays.spectra`
         if power:
             spectra *= spectra
         out[:, :width] = np.log(np.maximum(spectra @ filters, 1)) @ cosines[:, :width]
