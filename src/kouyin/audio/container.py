@@ -41,7 +41,7 @@ def container_blocks(
         # Other formats only guess their length, and AMR by as much as a half too much.
         doubt = 1 if container.format.name.partition(",")[0] in ("wav", "flac", "mov", "ogg") else 4
         on_length((container.duration or 0) / av.time_base / doubt - start)
-        resampler, skip = Resampler(seconds=4), round(start * RATE)
+        resampler, skip = Resampler(block=4 * RATE), round(start * RATE)
         seeking = start > 2 and _seek(container, stream, start - 1)
 
         def blocks() -> Iterator[Samples]:

@@ -11,6 +11,7 @@ from kouyin.audio.listening import ENCODINGS, MAX_RATE, MIN_RATE
 from kouyin.errors import AudioError
 
 MAX_CHANNELS = 32
+_BATCH = 8000  # samples; PyAV keeps buffers of this size until the garbage is next collected
 
 
 def _check_shape(rate: float, channels: int = 1) -> None:
@@ -23,12 +24,12 @@ def _check_shape(rate: float, channels: int = 1) -> None:
 class Resampler:
     """Keeps channels apart, because mixing them can cancel a voice, or blend two.
 
-    Frames wait until they hold `seconds`, since a call for each short one would cost as much as
-    decoding it.
+    Given the size of a `block`, short frames wait for more: a call for each would cost nearly as
+    much as decoding it.
     """
 
-    def __init__(self, seconds: float = 0) -> None:
-        self._seconds, self._waiting = seconds, av.AudioFifo()
+    def __init__(self, block: int | None = None) -> None:
+        self._block, self._waiting = block, av.AudioFifo()
         self._inner: av.AudioResampler | None = None
         self._layout: av.AudioLayout | None = None
         self._shape: tuple[int, str, av.AudioLayout] | None = None
@@ -40,10 +41,10 @@ class Resampler:
             _check_shape(frame.sample_rate, frame.layout.nb_channels)
             blocks = self.flush()
             self._shape, self._layout = shape, self._layout or frame.layout
-            self._inner = av.AudioResampler("flt", self._layout, RATE)
+            self._inner = av.AudioResampler("flt", self._layout, RATE, self._block)
         frame.pts = None
         self._waiting.write(frame)
-        if self._waiting.samples > self._seconds * frame.sample_rate:
+        if self._waiting.samples > (_BATCH if self._block else 0):
             blocks += self._resample(self._waiting.read())
         return blocks
 

@@ -34,7 +34,7 @@ def _round_trip(samples: Samples, name: str, bit_rate: int) -> Samples:
     encoder.bit_rate = bit_rate
     frame = av.AudioFrame.from_ndarray((samples[None] * 32767).astype(np.int16), "s16", "mono")
     frame.sample_rate = _LINE_RATE
-    resampler = Resampler(seconds=4)
+    resampler = Resampler(block=4 * RATE)
     packets = encoder.encode(frame) + encoder.encode(None)
     blocks = [b for packet in packets for f in decoder.decode(packet) for b in resampler.push(f)]
     return np.concatenate(blocks + resampler.flush(), axis=1)[0]
