@@ -8,6 +8,7 @@ HTTP, which is a request to a running server.
 
 import argparse
 import sys
+from contextlib import contextmanager
 from functools import cache
 
 from common import KOUYIN, choose, cold_cache, run, timed
@@ -74,17 +75,27 @@ def long(args):
     recording(args, 60 * args.minutes)
 
 
-def corpus(args):
+@contextmanager
+def big_corpus(args):
     with cold_cache() as scratch:
-        folder = write_corpus(scratch / "corpus", decoded(args.corpus, 1, args.cut), args.clips)
+        clips = decoded(args.corpus, 1, args.cut)
+        yield scratch, write_corpus(scratch / "corpus", clips, args.clips)
+
+
+def corpus(args):
+    with big_corpus(args) as (scratch, folder):
         command("inspect", "inspect", folder, status=None)
         command("export contours", "export", folder, "--what", "contours", "--out", scratch / "csv")
+
+
+def training(args):
+    with big_corpus(args) as (scratch, folder):
         for method in args.methods:
             model, chosen = scratch / f"{method}.kouyin", (folder, "--method", method)
             with cold_cache() as features:
                 cached = {"KOUYIN_CACHE": features}
                 command(f"train {method}", "train", *chosen, "--out", model, **cached)
-                if method == args.methods[0]:
+                if method in args.evaluate:
                     again = f"kouyin.train(path, method={method!r})"
                     python("  again, warm cache", again, folder, **cached)
                     report = ("evaluate", *chosen, "--report", scratch / "report.html")
@@ -99,6 +110,7 @@ if __name__ == "__main__":
     parser.add_argument("--minutes", type=float, default=60)
     parser.add_argument("--clips", type=int, default=18_000)
     parser.add_argument("--cut", type=float, help="shorten the corpus's clips to these seconds")
-    parser.add_argument("--methods", nargs="+", default=methods.NAMES, help="evaluates the first")
+    parser.add_argument("--methods", nargs="+", default=methods.NAMES)
+    parser.add_argument("--evaluate", nargs="*", default=methods.NAMES, help="of those methods")
     run(*KOUYIN, "download")
-    choose(parser, {part.__name__: part for part in (short, long, corpus)})
+    choose(parser, {part.__name__: part for part in (short, long, corpus, training)})

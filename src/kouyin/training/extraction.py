@@ -132,7 +132,8 @@ def extract(
 def _look_up(needs: Collection[Need], source: Source) -> list[Need]:
     """Fill in what the cache knows, and return the needs that it cannot meet."""
     try:
-        source.listening = source.clip.narrow(source.listening)
+        recording = Recording(source.clip.path, source.clip.narrow(source.listening))
+        source.listening = recording.listening  # with any encoding that the file's name implies
         source.key = content_key(source.clip.path, source.listening)
     except AudioError as error:
         source.error = str(error)

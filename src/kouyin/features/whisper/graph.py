@@ -12,8 +12,8 @@ from kouyin.features.whisper.log_mel import mel_filters
 _FUSED = {"DynamicQuantizeMatMul", "Gelu", "MultiHeadAttention"}
 # x86 without VNNI adds pairs of 8-bit products in 16 bits, which full-range weights overflow.
 _WEIGHT_PEAK = 63
-# A quarter of the neurons in whisper-small's lower layers hardly ever fire, and weight decay has
-# left them far weaker than this share of a strong one.
+# A quarter of the neurons in whisper-small's lower layers do next to nothing. Their weights set
+# them apart: they are weaker than this share of a strong neuron's.
 _DEAD = 0.15
 
 
