@@ -30,6 +30,12 @@ _HEADERLESS = {
 }
 
 
+def as_named(path: StrPath, listening: Listening) -> Listening:
+    """With the encoding that the file's name implies, unless one was given."""
+    named = _HEADERLESS.get(Path(path).suffix.lower())
+    return replace(listening, encoding=named) if named and not listening.encoding else listening
+
+
 @contextmanager
 def open_file(path: StrPath) -> Iterator[BinaryIO]:
     """Open a recording, turning what the system refuses into an `AudioError`."""
@@ -68,8 +74,7 @@ class Recording:
             if not getattr(self.audio, "seekable", bool)():
                 self.audio = self.audio.read()
         elif isinstance(self.audio, str | os.PathLike):
-            if named := _HEADERLESS.get(Path(self.audio).suffix.lower()):
-                self.listening = replace(self.listening, encoding=self.listening.encoding or named)
+            self.listening = as_named(self.audio, self.listening)
         elif not isinstance(self.audio, bytes | bytearray | memoryview):
             raise UsageError("audio must be a path, bytes, a binary file or an array of samples")
 

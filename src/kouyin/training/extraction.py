@@ -9,7 +9,7 @@ from pathlib import Path
 
 from kouyin.arrays import Array
 from kouyin.audio.listening import Listening
-from kouyin.audio.recording import Recording
+from kouyin.audio.recording import Recording, as_named
 from kouyin.audio.stretches import MIN_SECONDS
 from kouyin.audio.telephone import through_telephone
 from kouyin.corpus import Clip
@@ -132,8 +132,7 @@ def extract(
 def _look_up(needs: Collection[Need], source: Source) -> list[Need]:
     """Fill in what the cache knows, and return the needs that it cannot meet."""
     try:
-        recording = Recording(source.clip.path, source.clip.narrow(source.listening))
-        source.listening = recording.listening  # with any encoding that the file's name implies
+        source.listening = as_named(source.clip.path, source.clip.narrow(source.listening))
         source.key = content_key(source.clip.path, source.listening)
     except AudioError as error:
         source.error = str(error)
