@@ -1,4 +1,4 @@
-"""The array types that cross module borders, and two quick ways round slow NumPy loops."""
+"""The array types that cross module borders, and helpers that several layers use on them."""
 
 from typing import Any
 
@@ -11,6 +11,11 @@ Arrays = dict[str, Array]
 
 RATE = 16_000
 """Samples a second of all audio past the decoder."""
+
+
+def named_under(prefix: str, arrays: Arrays) -> Arrays:
+    """Those whose names begin with `prefix`, by the rest of their names."""
+    return {name.removeprefix(prefix): v for name, v in arrays.items() if name.startswith(prefix)}
 
 
 def spectra(frames: Array, window: Array, size: int | None = None) -> Array:

@@ -4,7 +4,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from kouyin.arrays import Array, Arrays
+from kouyin.arrays import Array, Arrays, named_under
 
 
 @dataclass(frozen=True, eq=False)
@@ -28,8 +28,7 @@ class Habit:
 
     @classmethod
     def all_in(cls, learnt: Arrays) -> list["Habit"]:
-        def under(prefix: str) -> Arrays:
-            return {k.removeprefix(prefix): v for k, v in learnt.items() if k.startswith(prefix)}
-
-        found = sorted(under("habit|").items())
-        return [cls(name, direction, under(f"usual|{name}|")) for name, direction in found]
+        return [
+            cls(name, direction, named_under(f"usual|{name}|", learnt))
+            for name, direction in sorted(named_under("habit|", learnt).items())
+        ]

@@ -8,7 +8,7 @@ from pathlib import Path
 from typing import Any
 
 from kouyin import methods
-from kouyin.arrays import Arrays, Samples
+from kouyin.arrays import Arrays, Samples, named_under
 from kouyin.audio.listening import Listening
 from kouyin.audio.recording import Audio, Recording
 from kouyin.audio.stretches import Stretch
@@ -130,15 +130,12 @@ def load(path: StrPath | None = None) -> Model:
         BUILT_IN if path is None or os.fspath(path) == "built-in" else path
     )
 
-    def part(prefix: str) -> Arrays:
-        return {k.removeprefix(prefix): v for k, v in arrays.items() if k.startswith(prefix)}
-
     try:
         return Model(
             methods.create(metadata["method"], metadata["settings"]),
-            part("learnt/"),
+            named_under("learnt/", arrays),
             Decision(**metadata["decision"]),
-            Roster(**part("roster/")),
+            Roster(**named_under("roster/", arrays)),
             metadata["training"],
         )
     except (UsageError, KeyError, TypeError, AttributeError) as error:
