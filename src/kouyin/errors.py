@@ -3,9 +3,25 @@
 import math
 from numbers import Integral, Real
 
+from kouyin.words import Notice, notice
+
 
 class KouyinError(Exception):
-    """Base of all of kouyin's errors."""
+    """Base of all of kouyin's errors.
+
+    It is raised with a `Notice` if it may end up in a result or advises an option, so that each
+    interface can word it. Otherwise a sentence will do.
+    """
+
+    @property
+    def notice(self) -> Notice:
+        cause = self.args[0]
+        return cause if isinstance(cause, Notice) else notice("other", text=cause)
+
+    @property
+    def reason(self) -> str:
+        """A stable code for what went wrong. Its facts are in `notice.facts`."""
+        return self.notice.reason
 
 
 class UsageError(KouyinError):

@@ -6,7 +6,7 @@ from typing import Annotated
 import typer
 
 from kouyin.cli import download, evaluate, explain, export, identify, inspect, serve, train
-from kouyin.cli.terminal import note, say
+from kouyin.cli.terminal import COMMAND_LINE, note, say
 from kouyin.errors import KouyinError, UsageError
 
 app = typer.Typer(
@@ -43,6 +43,9 @@ def main() -> None:
         stream.reconfigure(encoding="utf-8", errors="backslashreplace")  # type: ignore[union-attr]
     try:
         app(prog_name="kouyin")
-    except (KouyinError, OSError) as error:
-        note(f"kouyin: {error}")
+    except KouyinError as error:
+        note(f"kouyin: {error.notice.worded(COMMAND_LINE)}")
         sys.exit(2 if isinstance(error, UsageError) else 1)
+    except OSError as error:
+        note(f"kouyin: {error}")
+        sys.exit(1)

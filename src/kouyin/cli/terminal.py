@@ -6,7 +6,10 @@ from collections.abc import Iterable, Iterator, Sequence
 from contextlib import contextmanager
 from typing import Any
 
+from kouyin.words import Notice, Wording
 from kouyin.workers import Progress
+
+COMMAND_LINE = Wording(lambda keyword: "--" + keyword.replace("_", "-"))
 
 
 def printable(text: str) -> str:
@@ -40,7 +43,8 @@ def table(header: Sequence[str], rows: Iterable[Sequence[object]], *, words: int
 
 class _Warnings(logging.Handler):
     def emit(self, record: logging.LogRecord) -> None:
-        note(record.getMessage())
+        told = record.msg
+        note(told.worded(COMMAND_LINE) if isinstance(told, Notice) else record.getMessage())
 
 
 class _Bars:

@@ -5,6 +5,7 @@ from typing import Any
 
 from kouyin.audio.listening import Listening
 from kouyin.errors import AudioError, UsageError
+from kouyin.words import Notice
 
 
 @dataclass(frozen=True, slots=True)
@@ -26,8 +27,10 @@ class Clip:
     """A short name for the corpus; results are broken down and labels balanced by it."""
     origin: str = ""
     """Where the corpus lists this clip, for messages: `metadata.csv row 12`."""
-    problem: str | None = None
+    problem: Notice | str | None = None
     """Why the entry cannot be used, if the corpus alone shows that."""
+    split: str | None = None
+    """The part of its corpus that lists it, such as `train`, `dev` or `test`."""
 
     @property
     def person(self) -> str | None:
@@ -51,4 +54,4 @@ class Clip:
         try:
             return replace(listening, **self.part)
         except UsageError as error:
-            raise AudioError(str(error)) from error
+            raise AudioError(error.notice) from error

@@ -1,0 +1,65 @@
+"""What happened, as a code with its facts, and the one catalogue that puts it into words.
+
+The catalogue is the TOML files of this folder. In a sentence, `{count}` is a fact, and
+`{option.channel}` is an option, which each interface spells in its own way.
+"""
+
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass, field
+from functools import cache
+from pathlib import Path
+from typing import Any
+
+
+@dataclass(frozen=True)
+class Wording:
+    """How one interface speaks."""
+
+    spell: Callable[[str], str]
+    """From the name of a keyword in Python to what this interface's users would type."""
+    language: str = "en"
+
+
+PYTHON = Wording("`{}=`".format)
+
+
+@dataclass(frozen=True)
+class Notice:
+    """Something that a person should be told. `str` words it for a Python programmer."""
+
+    reason: str
+    facts: Mapping[str, Any] = field(default_factory=dict)
+    """A fact may be another notice, such as a cause."""
+
+    def worded(self, wording: Wording) -> str:
+        sentences = catalogue()[self.reason]
+        facts = {
+            name: fact.worded(wording) if isinstance(fact, Notice) else fact
+            for name, fact in self.facts.items()
+        }
+        sentence = sentences.get(wording.language, sentences["en"])
+        return sentence.format(option=_Options(wording), **facts)
+
+    def __str__(self) -> str:
+        return self.worded(PYTHON)
+
+
+def notice(reason: str, /, **facts: Any) -> Notice:
+    return Notice(reason, facts)
+
+
+@cache
+def catalogue() -> dict[str, dict[str, str]]:
+    """For each reason, its sentence in each language."""
+    import tomllib
+
+    files = Path(__file__).parent.glob("*.toml")
+    return {k: v for file in files for k, v in tomllib.loads(file.read_text("utf-8")).items()}
+
+
+@dataclass(frozen=True)
+class _Options:
+    _wording: Wording
+
+    def __getattr__(self, name: str) -> str:
+        return self._wording.spell(name)
