@@ -143,7 +143,7 @@ def test_a_cue_within_a_branch_beside_partial_and_missing_labels(tmp_path):
 
 def test_without_ids_there_is_no_accuracy(quiet_south):
     found = audit([replace(clip, speaker=None) for clip in quiet_south])
-    assert [finding.kind for finding in found] == ["speakers", "level"]
+    assert [finding.kind for finding in found] == ["level", "speakers"]
     assert not any("%" in finding.text or "unseen" in finding.text for finding in found)
 
 

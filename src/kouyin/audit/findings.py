@@ -3,6 +3,7 @@
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from functools import partial
+from typing import Literal
 
 import numpy as np
 
@@ -29,6 +30,8 @@ class Finding:
     """`speakers`, or the kind of a cue."""
     text: str
     """Sentences for a person. They hold no speaker id, path or prompt: models keep them."""
+    severity: Literal["confound", "suspect", "unchecked"] = "confound"
+    """Shown beyond chance; seen, but it could be luck; or a check that could not be made."""
 
 
 def audit(
@@ -60,7 +63,7 @@ def audit(
             traits[row].append(found)
             progress("Auditing", done, len(heard))
     with single_blas:
-        return findings + list(judge(voices, traits, rng, ids=ids))
+        return list(judge(voices, traits, rng, ids=ids)) + findings
 
 
 def judge(
@@ -118,4 +121,5 @@ def _lacking_ids(count: int, total: int) -> Finding:
         f"{count} of {total} labelled clips name no speaker, so a model that learns their voices "
         "cannot be told from one that learns accents. Add a speaker column, or a folder for each "
         "speaker.",
+        "unchecked",
     )
