@@ -4,9 +4,28 @@ from contextlib import AbstractContextManager
 from importlib.util import find_spec
 
 from kouyin.errors import UsageError
-from kouyin.workers.local import Progress, Workers, cores, local_workers, quiet, single_blas
+from kouyin.workers.local import (
+    Progress,
+    Workers,
+    cancelled_by,
+    check_cancelled,
+    cores,
+    local_workers,
+    quiet,
+    single_blas,
+)
 
-__all__ = ["Progress", "Workers", "cores", "local_workers", "open_workers", "quiet", "single_blas"]
+__all__ = [
+    "Progress",
+    "Workers",
+    "cancelled_by",
+    "check_cancelled",
+    "cores",
+    "local_workers",
+    "open_workers",
+    "quiet",
+    "single_blas",
+]
 
 
 def open_workers(

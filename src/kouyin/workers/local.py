@@ -4,8 +4,9 @@ import os
 import threading
 from collections import deque
 from collections.abc import Callable, Iterable, Iterator
-from concurrent.futures import Executor, Future, ThreadPoolExecutor
+from concurrent.futures import CancelledError, Executor, Future, ThreadPoolExecutor
 from contextlib import contextmanager
+from contextvars import ContextVar, copy_context
 from dataclasses import dataclass
 from typing import Any, TypeVar
 
@@ -15,9 +16,27 @@ Outcome = TypeVar("Outcome")
 Progress = Callable[[str, int, int | None], None]
 """Told the name of a step, how much of it is done, and its total if that is known."""
 
+_STOPS: ContextVar[tuple[threading.Event, ...]] = ContextVar("stops", default=())
+
 
 def quiet(step: str, done: int, total: int | None) -> None:
     """The progress hook that shows nothing."""
+
+
+@contextmanager
+def cancelled_by(stop: threading.Event) -> Iterator[None]:
+    """Once `stop` is set, `check_cancelled` raises in this block and in the jobs that it starts."""
+    token = _STOPS.set((*_STOPS.get(), stop))
+    try:
+        yield
+    finally:
+        _STOPS.reset(token)
+
+
+def check_cancelled() -> None:
+    """Raise `CancelledError` in a job whose caller has gone. Long loops call this at each turn."""
+    if any(stop.is_set() for stop in _STOPS.get()):
+        raise CancelledError
 
 
 def cores() -> int:
@@ -94,16 +113,28 @@ class _SingleBlas:
 single_blas = _SingleBlas()
 
 
+class _Threads(ThreadPoolExecutor):
+    """Runs each job in the context of its caller, until `stop` is set."""
+
+    def __init__(self, count: int) -> None:
+        super().__init__(count)
+        self.stop = threading.Event()
+
+    def submit(self, job: Callable[..., Outcome], /, *args: Any, **named: Any) -> Future[Outcome]:
+        with cancelled_by(self.stop):
+            return super().submit(copy_context().run, job, *args, **named)
+
+
 @contextmanager
 def local_workers(count: int | None = None) -> Iterator[Workers]:
-    """Threads of this process: by default, one a core."""
+    """Threads of this process: by default, one a core. An exception cancels their jobs."""
     count = count or cores()
-    executor, interrupted = ThreadPoolExecutor(count), False
+    threads = _Threads(count)
     with single_blas:
         try:
-            yield Workers(executor, count)
-        except (KeyboardInterrupt, GeneratorExit):
-            interrupted = True  # a running job may be hours of audio that nobody wants any more
+            yield Workers(threads, count)
+            threads.shutdown()
+        except BaseException as error:
+            threads.stop.set()  # a running job may be hours of audio that nobody wants any more
+            threads.shutdown(wait=isinstance(error, Exception), cancel_futures=True)
             raise
-        finally:
-            executor.shutdown(wait=not interrupted)
