@@ -12,6 +12,7 @@ import numpy as np
 
 from kouyin.arrays import Array, Arrays
 from kouyin.learners.kmeans import Spread, fit_kmeans, nearest
+from kouyin.workers import check_cancelled
 
 ROWS_A_GAUSSIAN = 8
 """A mixture gets fewer Gaussians than asked rather than fewer rows for each than this."""
@@ -86,6 +87,7 @@ def refine(
     blocks = list(_expand(rows, origin, len(mixture.weights)))
     before = -np.inf
     for _ in range(iterations):
+        check_cancelled()
         parts = list(spread(partial(_gather, mixture._planes(origin)), blocks))
         statistics, total = (
             np.sum(column, axis=0, dtype=float) for column in zip(*parts, strict=True)

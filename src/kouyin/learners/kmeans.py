@@ -8,7 +8,7 @@ import numpy as np
 
 from kouyin.arrays import Array
 from kouyin.errors import CorpusError
-from kouyin.workers import local_workers
+from kouyin.workers import check_cancelled
 
 Spread = Callable[[Callable[[Any], Any], Iterable[Any]], Iterable[Any]]
 """Runs a job on items, in order: `Workers.map`, or plain `map` where the caller is a worker."""
@@ -20,17 +20,11 @@ _SETTLED = 0.005  # the share of rows that may still be changing sides at the en
 
 
 def fit_kmeans(
-    rows: Array, count: int, seed: int, iterations: int = 25, spread: Spread | None = None
+    rows: Array, count: int, seed: int, iterations: int = 25, spread: Spread = map
 ) -> Array:
-    """(count, values) float32 centres, by k-means++ and up to `iterations` of Lloyd's steps.
-
-    Uses every core, unless `spread` says how to run the work.
-    """
+    """(count, values) float32 centres, by k-means++ and up to `iterations` of Lloyd's steps."""
     if len(rows) < count:
         raise CorpusError(f"{count} clusters need at least as many frames; there are {len(rows)}.")
-    if spread is None:
-        with local_workers() as workers:
-            return fit_kmeans(rows, count, seed, iterations, workers.map)
 
     from scipy.sparse import csc_array
 
@@ -40,6 +34,7 @@ def fit_kmeans(
     centres = _first_centres(rows, count, np.random.default_rng(seed))
     before = np.full(len(rows), -1)
     for _ in range(iterations):
+        check_cancelled()
         owners = np.concatenate(list(spread(partial(nearest, centres=centres), jobs)))
         sums = csc_array((ones, owners, columns), shape=(count, len(rows))) @ rows
         sizes = np.bincount(owners, minlength=count)[:, None]

@@ -13,6 +13,7 @@ import numpy as np
 
 from kouyin.arrays import Array, Arrays
 from kouyin.learners.kmeans import Spread
+from kouyin.workers import check_cancelled
 
 KERNELS = ("linear", "polynomial", "rbf")
 
@@ -98,6 +99,7 @@ def fit_svm(
     gram = choice.similarities(inputs, inputs)
 
     def fit_pair(pair: tuple[int, int]) -> tuple[Array, float]:
+        check_cancelled()
         first, second = targets[:, pair].T
         used = np.flatnonzero((first != second) & (weights > 0))
         coefficients, sides = np.zeros(len(rows)), first[used]

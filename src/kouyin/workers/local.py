@@ -1,14 +1,20 @@
 """Spreading work over threads, with a bounded amount in flight."""
 
+import math
 import os
+import sys
 import threading
 from collections import deque
 from collections.abc import Callable, Iterable, Iterator
 from concurrent.futures import CancelledError, Executor, Future, ThreadPoolExecutor
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from contextvars import ContextVar, copy_context
 from dataclasses import dataclass
+from functools import cache, partial
+from pathlib import Path
 from typing import Any, TypeVar
+
+from kouyin.errors import check_range
 
 Item = TypeVar("Item")
 Outcome = TypeVar("Outcome")
@@ -17,6 +23,7 @@ Progress = Callable[[str, int, int | None], None]
 """Told the name of a step, how much of it is done, and its total if that is known."""
 
 _STOPS: ContextVar[tuple[threading.Event, ...]] = ContextVar("stops", default=())
+_LIMIT: ContextVar[int] = ContextVar("limit", default=sys.maxsize)
 
 
 def quiet(step: str, done: int, total: int | None) -> None:
@@ -39,11 +46,47 @@ def check_cancelled() -> None:
         raise CancelledError
 
 
+@contextmanager
+def limit_workers(count: int | None) -> Iterator[None]:
+    """Hold all the work of this block, and of the jobs that it starts, to `count` cores.
+
+    Thread pools and the encoder ask `cores`, and BLAS gets one thread. None sets no new limit.
+    """
+    if count is not None:
+        check_range("workers", count, 1, whole=True)
+    token = _LIMIT.set(min(_LIMIT.get(), count or sys.maxsize))
+    try:
+        with single_blas:
+            yield
+    finally:
+        _LIMIT.reset(token)
+
+
 def cores() -> int:
-    """How many cores this process may use."""
+    """How many cores the caller may use."""
+    return min(_LIMIT.get(), _available_cores())
+
+
+def _available_cores() -> int:
     if hasattr(os, "sched_getaffinity"):
-        return len(os.sched_getaffinity(0))
+        return min(len(os.sched_getaffinity(0)), _cpu_quota())
     return os.cpu_count() or 1
+
+
+@cache
+def _cpu_quota(root: Path = Path("/")) -> int:
+    """The tightest quota, in whole cores, of this process's control groups and their parents."""
+    quotas, memberships = [sys.maxsize], []
+    with suppress(OSError):
+        memberships = (root / "proc/self/cgroup").read_text().splitlines()
+    for _, controllers, name in (line.split(":", 2) for line in memberships):
+        files = ["cpu.cfs_quota_us", "cpu.cfs_period_us"] if controllers else ["cpu.max"]  # v1, v2
+        for group in (own := Path(name.lstrip("/")), *own.parents):
+            folder = root / "sys/fs/cgroup" / controllers / group
+            with suppress(OSError, ValueError):  # not mounted here, or "max"
+                quota, period = (int(n) for f in files for n in (folder / f).read_text().split())
+                quotas.append(math.ceil(quota / period) if quota > 0 else sys.maxsize)
+    return min(quotas)
 
 
 @dataclass(frozen=True)
@@ -82,24 +125,27 @@ class _SingleBlas:
     def __init__(self) -> None:
         self._lock, self._inside = threading.Lock(), 0
         self._controller: Any = None
+        self._modules = 0
+        self._limits: list[Any] = []
 
     def __enter__(self) -> None:
         with self._lock:
-            if self._controller is None:
-                import numpy  # noqa: F401  (the controller only finds libraries that are loaded)
+            # The controller only finds libraries that are loaded, and SciPy brings its own later.
+            if stale := self._modules != len(sys.modules):
+                import numpy  # noqa: F401
                 from threadpoolctl import ThreadpoolController
 
-                self._controller = ThreadpoolController()
-            if not self._inside:
-                self._limits = self._controller.limit(limits=1, user_api="blas")
+                self._controller, self._modules = ThreadpoolController(), len(sys.modules)
+            if stale or not self._inside:
+                self._limits.append(self._controller.limit(limits=1, user_api="blas"))
                 self._hand_over()
             self._inside += 1
 
     def __exit__(self, *_: object) -> None:
         with self._lock:
             self._inside -= 1
-            if not self._inside:
-                self._limits.restore_original_limits()
+            while self._limits and not self._inside:
+                self._limits.pop().restore_original_limits()
                 self._hand_over()
 
     @staticmethod
@@ -118,17 +164,19 @@ class _Threads(ThreadPoolExecutor):
 
     def __init__(self, count: int) -> None:
         super().__init__(count)
-        self.stop = threading.Event()
+        self.stop, self._count = threading.Event(), count
 
     def submit(self, job: Callable[..., Outcome], /, *args: Any, **named: Any) -> Future[Outcome]:
         with cancelled_by(self.stop):
-            return super().submit(copy_context().run, job, *args, **named)
+            context = copy_context()
+        context.run(_LIMIT.set, min(_LIMIT.get(), self._count))
+        return super().submit(context.run, partial(job, *args, **named))
 
 
 @contextmanager
 def local_workers(count: int | None = None) -> Iterator[Workers]:
     """Threads of this process: by default, one a core. An exception cancels their jobs."""
-    count = count or cores()
+    count = min(count or cores(), _LIMIT.get())
     threads = _Threads(count)
     with single_blas:
         try:
