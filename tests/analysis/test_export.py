@@ -77,3 +77,17 @@ def test_a_wrong_call_writes_nothing(model, corpus, tmp_path, what, folder, mess
     with pytest.raises(UsageError, match=message):
         export(corpus, tmp_path / folder, what=what, model=model)
     assert [path.read_text() for path in tmp_path.iterdir()] == ["mine"]
+
+
+def test_two_exports_never_mix(model, tmp_path):
+    voices.write_wav(path := tmp_path / "a.wav", SPEECH)
+
+    def intrude(*_):
+        with pytest.raises(kouyin.KouyinError, match="another run"):
+            export(path, out, what="pitch", model=model, force=True)
+
+    export(path, out := tmp_path / "out", what="mfcc", model=model, progress=intrude)
+    assert {path.name for path in out.iterdir()} == {"clips.csv", "mfcc.csv"}
+    (out / "contours.csv").write_text("mine")
+    export(path, out, what="pitch", model=model, force=True)
+    assert {path.name for path in out.iterdir()} == {"clips.csv", "pitch.csv", "contours.csv"}

@@ -19,11 +19,12 @@ from kouyin.audio.recording import Recording
 from kouyin.corpus import Clip, Layout, read_inputs
 from kouyin.decision.evidence import Tally
 from kouyin.errors import AudioError, UsageError
-from kouyin.files import StrPath, csv_line, replacing
+from kouyin.files import StrPath, csv_line, untouched, writing
 from kouyin.model import Model, load
 from kouyin.model.hearing import DAMAGED, TWO_VOICES
 from kouyin.training.material import Skipped
-from kouyin.workers import Progress, local_workers, quiet
+from kouyin.words import notice
+from kouyin.workers import Progress, limit_workers, local_workers, quiet
 
 _LOG = logging.getLogger("kouyin")
 _WHO = ("id", "speaker", "label")
@@ -49,30 +50,46 @@ def export(
     listening: Listening = Listening(),
     pitch_range: PitchRange | None = None,
     workers: int | None = None,
+    force: bool = False,
     progress: Progress = quiet,
 ) -> Exported:
     """Write `clips.csv`, and a table for each of `what`: by default, all that the model allows.
 
-    A clip that cannot be read is listed, and the others go on. No file is overwritten.
+    A clip that cannot be read is listed, and the others go on.
+
+    Args:
+        inputs: Audio files, folders or corpora.
+        folder: Where the tables go. They appear together, when the run is complete.
+        what: Some of "embeddings", "mfcc", "pitch" and "contours".
+        model: Whose encoder and settings to use. By default, the built-in model's.
+        layout: How to read a corpus.
+        listening: How to read the audio.
+        pitch_range: The floor and the ceiling of the voices, in Hz.
+        workers: The most cores to use. By default, all.
+        force: Replace tables that exist, and delete the untouched rest of an earlier export.
+        progress: Told how far the work has come.
+
+    Example:
+        export("corpus/", "features/", what=["pitch"]).files
     """
     tables = _choose([what] if isinstance(what, str) else what, model or load(), pitch_range)
     paths = {name: Path(folder, f"{name}.csv") for name in ("clips", *tables.names)}
     if Path(folder).is_file():
         raise UsageError(f"{folder} is a file: name a folder to write into")
-    if taken := [path for path in paths.values() if os.path.lexists(path)]:
-        raise UsageError(f"{taken[0]} exists and will not be overwritten: name another folder")
-    if "embeddings" in tables.names:
-        tables.method.prepared(progress)
-    columns = {name: tables.columns(name) for name in tables.names}
+    if not force and (taken := [path for path in paths.values() if os.path.lexists(path)]):
+        raise UsageError(notice("export_exists", path=str(taken[0])))
     given = [inputs] if isinstance(inputs, str | os.PathLike) else inputs
     clips = enumerate(read_inputs(given, layout or Layout()))
     done = Exported(list(paths.values()))
 
     with ExitStack() as stack:
-        files = {
-            name: stack.enter_context(stack.enter_context(replacing(path)).open("wb"))
-            for name, path in paths.items()
-        }
+        stack.enter_context(limit_workers(workers))
+        # Even an untouched table is kept: it may be hours of work on another corpus.
+        parts = stack.enter_context(writing(*done.files, force=force, ours=lambda _: False))
+        files = {n: stack.enter_context(p.open("wb")) for n, p in zip(paths, parts, strict=True)}
+        if "embeddings" in tables.names:
+            tables.method.prepared(progress)
+        columns = {name: tables.columns(name) for name in tables.names}
         files["clips"].write(csv_line(["clip", *_ABOUT, "status", "speech_seconds", "message"]))
         for name, own in columns.items():
             files[name].write(csv_line(["clip", *_WHO, *own]))
@@ -92,6 +109,9 @@ def export(
             files["clips"].write(csv_line([number, *(getattr(clip, n) for n in _ABOUT), *outcome]))
             done.clips += 1
             progress("Exporting", done.clips, None)
+        for other in (Path(folder, f"{name}.csv") for name in NAMES if name not in paths):
+            if force and other.is_file() and untouched(other):
+                other.unlink()  # its clip numbers are those of the `clips.csv` that is replaced
     return done
 
 

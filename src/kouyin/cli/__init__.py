@@ -5,7 +5,7 @@ from typing import Annotated
 
 import typer
 
-from kouyin.cli import download, evaluate, explain, export, identify, inspect, serve, train
+from kouyin.cli import cache, download, evaluate, explain, export, identify, inspect, serve, train
 from kouyin.cli.terminal import COMMAND_LINE, note, say
 from kouyin.errors import KouyinError, UsageError
 
@@ -24,6 +24,7 @@ for command in (
     export.export,
     inspect.inspect,
     download.download,
+    cache.cache,
     serve.serve,
 ):
     app.command()(command)

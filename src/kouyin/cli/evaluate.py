@@ -37,6 +37,7 @@ def evaluate(
     ] = False,
     durations: Annotated[bool, Option(help="Measure accuracy by seconds of speech.")] = True,
     report: Annotated[Path | None, Option(metavar="FILE.html", help="Write a page too.")] = None,
+    force: options.Force = False,
     as_json: options.Json = False,
     settings: dict[str, str],
     intake: dict[str, Any],
@@ -44,7 +45,7 @@ def evaluate(
     """Measure a model, or compare methods, on unseen speakers."""
     from kouyin.evaluation.evaluate import evaluate
 
-    options.check_writable(report, ".html", ".htm")
+    options.check_writable(report, ".html", ".htm", force=force)
     swept = {name: options.commas([v]) for name, v in options.pairs("--sweep", sweep).items()}
     with progress_bars() as progress:
         evaluation = evaluate(
@@ -69,5 +70,5 @@ def evaluate(
         if report:
             from kouyin.report import write_report
 
-            write_report(evaluation, report)
+            write_report(evaluation, report, force=force, workers=intake["workers"])
             note(f"Wrote {report}.")

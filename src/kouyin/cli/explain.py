@@ -17,6 +17,7 @@ def explain(
     out: Annotated[
         Path, Option(metavar="FILE", help="A page (.html), or tiers for Praat (.TextGrid).")
     ],
+    force: options.Force = False,
     model_file: options.ModelFile = None,
     start: Annotated[float | None, Option(metavar="SECONDS", help="Begin here.")] = None,
     end: Annotated[float | None, Option(metavar="SECONDS", help="Stop here.")] = None,
@@ -30,7 +31,7 @@ def explain(
     from kouyin.model import load
     from kouyin.report import write_explanation
 
-    options.check_writable(out, ".html", ".htm", ".TextGrid")
+    options.check_writable(out, ".html", ".htm", ".TextGrid", force=force)
     listening = replace(listening, start=start, end=end)
     with progress_bars() as progress:
         explanation = explain(
@@ -41,6 +42,6 @@ def explain(
             progress=progress,
             **asdict(listening),
         )
-    write_explanation(explanation, out)
+    write_explanation(explanation, out, force=force)
     show_result(explanation.result)
     say(f"Wrote {out}.")

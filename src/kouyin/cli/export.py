@@ -17,6 +17,7 @@ def export(
     ],
     *,
     out: Annotated[Path, Option(metavar="FOLDER", help="Where the CSV files go.")],
+    force: options.Force = False,
     what: Annotated[
         list[str] | None,
         options.repeated("--what", "NAME,...", "Of embeddings, mfcc, pitch and contours."),
@@ -41,6 +42,7 @@ def export(
             listening=listening,
             pitch_range=pitch_range,
             workers=workers,
+            force=force,
             progress=progress,
         )
     names = ", ".join(path.name for path in done.files)

@@ -1,7 +1,6 @@
 """Options that several commands share."""
 
 import inspect
-import os
 from collections.abc import Callable, Iterable
 from functools import wraps
 from pathlib import Path
@@ -12,6 +11,7 @@ from typer import Argument, Option
 from kouyin.audio.listening import ENCODINGS, Listening, channel_number
 from kouyin.corpus import Layout
 from kouyin.errors import UsageError
+from kouyin.files import check_output
 
 Command = Callable[..., Any]
 
@@ -50,19 +50,16 @@ def commas(given: Iterable[str] | None) -> list[str]:
     return [part.strip() for item in given or () for part in item.split(",")]
 
 
-def check_writable(path: Path | None, *suffixes: str) -> None:
+def check_writable(path: Path | None, *suffixes: str, force: bool) -> None:
     """Refuse before the work, not after it."""
     if path is None:
         return
-    if path.is_dir():
-        raise UsageError(f"{path} is a folder: name a file to write")
-    folder = next(parent for parent in path.absolute().parents if parent.exists())
-    if not (folder.is_dir() and os.access(folder, os.W_OK)):
-        raise UsageError(f"cannot write {path}: {folder} is not a folder that you may write to")
-    if suffixes and path.suffix.lower() not in map(str.lower, suffixes):
+    if path.suffix.lower() not in map(str.lower, suffixes):
         raise UsageError(f"the name {path} must end in {' or '.join(suffixes)}")
+    check_output(path, force=force)
 
 
+Force = Annotated[bool, Option("--force", help="Overwrite files that would otherwise be kept.")]
 Corpora = Annotated[list[str], Argument(metavar="CORPUS", help="A folder, or a table of clips.")]
 ModelFile = Annotated[
     Path | None, Option("--model", metavar="FILE", help="In place of the built-in Mandarin model.")

@@ -5,15 +5,34 @@ from typing import TYPE_CHECKING
 
 from kouyin.analysis import shapes
 from kouyin.analysis.speaker_map import speaker_map
-from kouyin.files import StrPath
+from kouyin.files import StrPath, check_output, writing
 from kouyin.report.pages import colours, write_page
+from kouyin.workers import limit_workers
 
 if TYPE_CHECKING:  # it brings scikit-learn, which `explain` does without
     from kouyin.evaluation.outcome import Evaluation
 
 
-def write_report(evaluation: "Evaluation", path: StrPath) -> None:
-    """Write one HTML file that needs no network."""
+def write_report(
+    evaluation: "Evaluation", path: StrPath, *, force: bool = False, workers: int | None = None
+) -> None:
+    """Write one HTML file that needs no network.
+
+    Args:
+        evaluation: What `evaluate` returned.
+        path: The file to write.
+        force: Replace a file that is not kouyin's untouched output. Else that is a `UsageError`.
+        workers: The most cores to use. By default, all.
+
+    Example:
+        write_report(kouyin.evaluate("corpus/"), "report.html")
+    """
+    check_output(path, force=force)
+    with limit_workers(workers), writing(path, force=force) as (part,):
+        _write(evaluation, part)
+
+
+def _write(evaluation: "Evaluation", path: StrPath) -> None:
     ranked = sorted(
         zip(evaluation.scores, evaluation.methods, strict=True),
         key=lambda pair: -pair[0].accuracy.per_clip.value,

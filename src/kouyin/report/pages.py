@@ -2,11 +2,12 @@
 
 from collections.abc import Iterable
 from dataclasses import dataclass
+from pathlib import Path
 from typing import Any
 
 from jinja2 import Environment, PackageLoader, StrictUndefined
 
-from kouyin.files import StrPath, replacing
+from kouyin.files import StrPath
 
 # The first few stay apart for colour-blind readers.
 _COLOURS = ("#2a6fbb", "#e07b1a", "#1a9e82", "#b8488f", "#7a5230", "#63b4e4", "#d6b500", "#4b3a9b")
@@ -61,6 +62,6 @@ _TEMPLATES.policies["json.dumps_kwargs"] = {"separators": (",", ":")}
 
 
 def write_page(path: StrPath, template: str, **values: Any) -> None:
-    with replacing(path) as scratch, scratch.open("wb") as file:
+    with Path(path).open("wb") as file:
         # A file's name need not be valid Unicode.
         _TEMPLATES.get_template(template).stream(values).dump(file, "utf-8", "backslashreplace")

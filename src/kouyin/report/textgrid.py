@@ -4,7 +4,7 @@ import numpy as np
 from praatio.textgrid import IntervalTier, PointTier, Textgrid
 
 from kouyin.analysis.explanation import Explanation
-from kouyin.files import StrPath, replacing
+from kouyin.files import StrPath
 from kouyin.report.wording import odds, outcome
 
 _CUBIC = "a0={:.2f} a1={:.2f} a2={:.2f} a3={:.2f}"
@@ -41,8 +41,7 @@ def write_textgrid(explanation: Explanation, path: StrPath) -> None:
         rounded = [(round(a, 4), round(b, 4), _encodable(text)) for a, b, text in entries]
         grid.addTier(IntervalTier(name, rounded, 0, last))
     grid.addTier(PointTier(f"pitch ({role})", points, 0, last))
-    with replacing(path) as scratch:
-        grid.save(str(scratch), "long_textgrid", includeBlankSpaces=True)
+    grid.save(str(path), "long_textgrid", includeBlankSpaces=True)
 
 
 def _encodable(text: str) -> str:

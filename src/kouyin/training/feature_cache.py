@@ -3,6 +3,7 @@
 import hashlib
 import json
 import os
+import re
 from contextlib import suppress
 from dataclasses import asdict, dataclass
 from functools import lru_cache
@@ -16,9 +17,11 @@ from kouyin.arrays import Array
 from kouyin.audio.listening import Listening
 from kouyin.audio.recording import open_file
 from kouyin.errors import KouyinError, UsageError
-from kouyin.files import cache_folder, replacing
+from kouyin.files import cache_folder, replacing, sweep
 
 _VERSION = 2  # raise it when decoding, speech detection or an extractor changes its output
+_NAME = re.compile(r"[0-9a-f]{40}|\.[0-9a-f]{16}\.part")  # an entry, or one that 0.1.0 left undone
+_HEADER = b'{"__metadata__":{"speech":'
 
 
 @dataclass(frozen=True)
@@ -48,7 +51,7 @@ def _digest(path: str, version: object) -> str:
 
 class FeatureCache:
     def __init__(self) -> None:
-        self._folder = cache_folder() / "features"
+        self._folder = _folder()
         try:
             self._limit = float(os.environ.get("KOUYIN_CACHE_GB", 20)) * 1e9
         except ValueError:
@@ -83,16 +86,50 @@ class FeatureCache:
 
     def trim(self) -> None:
         """Delete the least recently used entries that are over the limit."""
-        entries = []
-        for path in self._folder.glob("*"):
-            with suppress(FileNotFoundError):
-                status = path.stat()
-                entries.append((status.st_mtime, status.st_size, path))
+        sweep(self._folder)
         room = self._limit
-        for _, size, path in sorted(entries, reverse=True):
+        for _, size, path in sorted(_entries(), reverse=True):
             room -= size
             if room < 0:
                 path.unlink(missing_ok=True)
 
     def _path(self, key: str) -> Path:
         return self._folder / hashlib.sha256(key.encode()).hexdigest()[:40]
+
+
+def cache_size() -> int:
+    """The bytes that cached features take on disk."""
+    return sum(size for _, size, _ in _entries())
+
+
+def clear_cache() -> int:
+    """Delete the cached features, which reveal what was said. Encoders stay.
+
+    Returns:
+        The bytes that were freed.
+
+    Example:
+        print(clear_cache() / 1e9, "GB")
+    """
+    sweep(_folder())
+    entries = _entries()
+    for *_, path in entries:
+        path.unlink(missing_ok=True)
+    return sum(size for _, size, _ in entries)
+
+
+def _folder() -> Path:
+    return cache_folder() / "features"
+
+
+def _entries() -> list[tuple[float, int, Path]]:
+    """When each entry was last used, its size and its path. The folder may hold a user's files."""
+    entries = []
+    for path in _folder().glob("*"):
+        with suppress(OSError):
+            if _NAME.fullmatch(path.name) and path.is_file():
+                with path.open("rb") as file:
+                    if file.read(64)[8:].startswith(_HEADER):
+                        status = os.fstat(file.fileno())
+                        entries.append((status.st_mtime, status.st_size, path))
+    return entries
