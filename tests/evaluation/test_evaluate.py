@@ -10,7 +10,7 @@ from kouyin.corpus import read_corpus
 from kouyin.decision.accuracy import Guesses
 from kouyin.errors import CorpusError, UsageError
 from kouyin.evaluation import metrics
-from kouyin.methods.mfcc_gmm import MfccGmm
+from kouyin.methods.hou import MfccGmm
 
 QUICK = {"method": "mfcc-gmm", "gaussians": 4, "durations": False}
 

@@ -5,12 +5,14 @@ from pathlib import Path
 
 import numpy as np
 import pytest
+import safetensors
 import voices
 from media import RATE, ringing, silence, speech
 
 import kouyin
 from kouyin import methods
 from kouyin.errors import UsageError
+from kouyin.workers import cores
 
 STORED = Path(__file__).parent / "stored"
 
@@ -25,12 +27,13 @@ def test_it_tells_unseen_speakers_apart(trained, held_out):
     assert score.accuracy.per_clip.value >= 0.8
 
 
-def test_the_same_seed_gives_the_same_model_on_any_workers(trained, corpus, small_settings):
+def test_the_same_seed_gives_the_same_model_on_any_cores(
+    trained, corpus, small_settings, fit_on_cores
+):
     name = trained.method.name
-    assert (
-        kouyin.train(corpus, method=name, workers=1, **small_settings[name]).checksum
-        == trained.checksum
-    )
+    count = 1 if cores() > 1 else 3
+    again = fit_on_cores(count, lambda: kouyin.train(corpus, method=name, **small_settings[name]))
+    assert again.checksum == trained.checksum
 
 
 def test_it_answers_alike_after_saving(trained, tmp_path):
@@ -88,3 +91,12 @@ def test_models_stored_by_the_first_release_open_and_score_alike(name):
     result = kouyin.load(STORED / f"{name}.kouyin").identify(STORED / "generated.flac")
     assert result.status == expected["status"]
     assert result.probabilities == pytest.approx(expected["probabilities"], abs=0.02)
+
+
+@pytest.mark.parametrize("name", methods.NAMES)
+def test_stored_models_keep_their_checksum_and_settings(name):
+    """The journal of a run knows its model by the checksum."""
+    with safetensors.safe_open(path := STORED / f"{name}.kouyin", "numpy") as file:
+        entry = json.loads(file.metadata()["kouyin"])
+    model = kouyin.load(path)
+    assert (model.checksum, model.method.settings) == (entry["checksum"], entry["settings"])

@@ -7,16 +7,19 @@ import numpy as np
 import pytest
 from voices import HALF_EACH, OTHER_BOTH, OTHER_TONES, OTHER_VOWELS, STANDARD, gender, utterance
 
-from kouyin import workers
 from kouyin.errors import CorpusError, UsageError
-from kouyin.methods.bag_of_phonemes import BagOfPhonemes
-from kouyin.methods.classic.svm_method import even_weights, thin
+from kouyin.methods import create
+from kouyin.methods.classic.svm import even_weights, thin
 from kouyin.methods.contract import Examples
-from kouyin.methods.gmm_svm import GmmSvm
-from kouyin.methods.gmm_tokens import GmmTokens
-from kouyin.methods.mfcc_gmm import MfccGmm
-from kouyin.methods.pitch_gmm import PitchGmm
 
+
+def named(name):
+    return lambda **settings: create(name, settings)
+
+
+MfccGmm, PitchGmm, GmmSvm, BagOfPhonemes, GmmTokens = map(
+    named, ["mfcc-gmm", "pitch-gmm", "gmm-svm", "bag-of-phonemes", "gmm-tokens"]
+)
 SMALL = [
     MfccGmm(gaussians=8),
     PitchGmm(gaussians=8),
@@ -116,12 +119,9 @@ def test_features_have_the_papers_sizes():
 
 
 @each_method
-def test_same_model_with_any_number_of_cores(method, monkeypatch):
-    fitted = []
-    for count in (1, 3):
-        monkeypatch.setattr(workers, "cores", lambda count=count: count)
-        fitted.append(method.fit(examples_of(method, (STANDARD, OTHER_BOTH)), 0))
-    np.testing.assert_equal(*fitted)
+def test_same_model_with_any_number_of_cores(method, fit_on_cores):
+    examples = examples_of(method, (STANDARD, OTHER_BOTH))
+    np.testing.assert_equal(*(fit_on_cores(n, lambda: method.fit(examples, 0)) for n in (1, 3)))
 
 
 @each_method

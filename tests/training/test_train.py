@@ -10,7 +10,7 @@ import kouyin
 from kouyin.audio.recording import Recording
 from kouyin.corpus import read_corpus
 from kouyin.errors import CorpusError
-from kouyin.methods.mfcc_gmm import MfccGmm
+from kouyin.methods.hou import MfccGmm
 from kouyin.training import extraction
 from kouyin.training.feature_cache import FeatureCache
 

@@ -2,7 +2,7 @@
 
 from collections import defaultdict
 from collections.abc import Mapping, Sequence
-from dataclasses import asdict, dataclass
+from dataclasses import dataclass
 
 import numpy as np
 
@@ -58,7 +58,7 @@ class Scorer:
         genders, corpora = self.material.genders, self.material.corpora
         return Score(
             name=self.name,
-            settings=asdict(self.method),
+            settings=self.method.settings,
             accuracy=self._accuracy(*fine),
             broad_accuracy=self._accuracy(*coarse) if coarse else None,
             recall=dict(zip(self.labels, matrix.diagonal().tolist(), strict=True)),

@@ -1,22 +1,30 @@
 """The methods, by name. Each is imported only when it is used."""
 
 from collections.abc import Mapping
-from dataclasses import fields
-from importlib import import_module
-from typing import TYPE_CHECKING
+from dataclasses import fields, is_dataclass, replace
+from pkgutil import resolve_name
+from typing import TYPE_CHECKING, Any
 
 from kouyin.errors import UsageError
 
 if TYPE_CHECKING:
     from kouyin.methods.contract import Method
 
-NAMES = ("neural", "gmm-svm", "mfcc-gmm", "pitch-gmm", "bag-of-phonemes", "gmm-tokens")
+_CLASSES = {
+    "neural": "neural:Neural",
+    "gmm-svm": "hou:GmmSvm",
+    "mfcc-gmm": "hou:MfccGmm",
+    "pitch-gmm": "hou:PitchGmm",
+    "bag-of-phonemes": "zhao:BagOfPhonemes",
+    "gmm-tokens": "zhao:GmmTokens",
+}
+NAMES = tuple(_CLASSES)
 _TRUTHS = {"true": True, "yes": True, "1": True, "false": False, "no": False, "0": False}
 
 
 def defaults(name: str) -> dict[str, object]:
     """A method's settings, with their default values."""
-    return {setting.name: setting.default for setting in fields(_class(name))}
+    return _default(name).settings
 
 
 def create(name: str, settings: Mapping[str, object] | None = None) -> "Method":
@@ -30,11 +38,20 @@ def create(name: str, settings: Mapping[str, object] | None = None) -> "Method":
             values[setting] = _TRUTHS[str(value).lower()] if kind is bool else kind(str(value))  # type: ignore[call-arg]
         except (ValueError, KeyError):
             raise UsageError(f"{key} must be of type {kind.__name__}, not {value!r}") from None
-    return _class(name)(**values)  # type: ignore[arg-type]
+    return _changed(_default(name), values)
 
 
-def _class(name: str) -> "type[Method]":
+def _default(name: str) -> "Method":
     if name not in NAMES:
         raise UsageError(f"unknown method {name!r}: use one of {', '.join(NAMES)}")
-    module = import_module(f"{__name__}.{name.replace('-', '_')}")
-    return getattr(module, name.title().replace("-", ""))
+    return resolve_name(f"{__name__}.{_CLASSES[name]}")()
+
+
+def _changed(part: Any, settings: Mapping[str, object]) -> Any:
+    """A copy of a method or of a part of one, with each setting where it belongs."""
+    own = {field.name: getattr(part, field.name) for field in fields(part)}
+    new = {
+        name: _changed(value, settings) if is_dataclass(value) else settings.get(name, value)
+        for name, value in own.items()
+    }
+    return replace(part, **new)

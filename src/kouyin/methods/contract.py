@@ -2,8 +2,8 @@
 
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Mapping, Sequence
-from dataclasses import dataclass, replace
-from typing import ClassVar, Protocol
+from dataclasses import asdict, dataclass, replace
+from typing import Any, ClassVar, Protocol
 
 import numpy as np
 
@@ -83,8 +83,9 @@ def label_shares(targets: Array) -> Array:
 
 @dataclass(frozen=True)
 class Method(ABC):
-    """A way to score accents. Its fields are its settings: int, float, str or bool, with defaults.
+    """A way to score accents. Its fields are its settings, or frozen dataclasses that group them.
 
+    A setting is an int, float, str or bool with a default, and its name is unique in the method.
     A method holds no learnt state. `fit` returns plain arrays, which the model file stores and
     `score` takes back. Check settings in `__post_init__`, raising `UsageError`.
     """
@@ -94,6 +95,14 @@ class Method(ABC):
     """Whether tables report its highest raw score, as a paper does, or the most probable label."""
     telephone: bool = False
     """Also train on copies of a third of the clips that went through a simulated telephone line."""
+
+    @property
+    def settings(self) -> dict[str, Any]:
+        """Every setting by its own name, as users give them and model files store them."""
+        flat: dict[str, Any] = {}
+        for name, value in asdict(self).items():
+            flat |= value if isinstance(value, dict) else {name: value}
+        return flat
 
     @property
     @abstractmethod

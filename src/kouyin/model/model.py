@@ -113,7 +113,7 @@ class Model:
     def _metadata(self) -> dict[str, Any]:
         return {
             "method": self.method.name,
-            "settings": asdict(self.method),
+            "settings": self.method.settings,
             "decision": asdict(self.decision),
             "training": self.training,
         }

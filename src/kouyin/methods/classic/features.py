@@ -1,17 +1,17 @@
-"""The features of the two papers, as settings that a method inherits and as extractors."""
+"""The features of the two papers. An extractor's fields are its settings."""
 
-from dataclasses import asdict, dataclass, fields
-from typing import Any
+from dataclasses import asdict, dataclass
 
 import numpy as np
 
 from kouyin.arrays import RATE, Array, Samples
 from kouyin.features import Contours, PitchTrack, contours, mfcc, pitch
+from kouyin.methods.contract import Extractor, Method
 
 
 @dataclass(frozen=True)
-class MfccSettings:
-    """As for `kouyin.features.mfcc`. The defaults are Hou's: HTK's MFCC_E_D."""
+class MfccFrames:
+    """A row for each frame, by `kouyin.features.mfcc`. The defaults are Hou's: HTK's MFCC_E_D."""
 
     window_ms: float = 20.0
     step_ms: float = 10.0
@@ -26,28 +26,19 @@ class MfccSettings:
     """Or "raw", "c0" or "none"."""
     deltas: int = 1
 
-    def mfcc_extractor(self) -> "MfccFrames":
-        return MfccFrames(**_values(self, MfccSettings))
+    def __call__(self, samples: Samples) -> Array:
+        settings = asdict(self)
+        if self.energy == "none":
+            settings["energy"] = None
+        return mfcc(samples, RATE, **settings)
 
 
 @dataclass(frozen=True)
-class ZhaoMfccSettings(MfccSettings):
-    """Zhao's sections 2 and 4: 1,024 points every 256, and 12 cepstra (c0 too) of 12 filters."""
+class PitchShapes:
+    """A row for each voiced run: its length in seconds, and its cubic's a1 and a2.
 
-    window_ms: float = 64.0
-    step_ms: float = 16.0
-    channels: int = 12
-    ceps: int = 11
-    preemphasis: float = 0.95
-    lifter: float = 0.0
-    power: bool = True
-    energy: str = "c0"
-    deltas: int = 0
-
-
-@dataclass(frozen=True)
-class PitchSettings:
-    """As for `kouyin.features.pitch` and `contours`. The defaults are Praat's."""
+    The settings are those of `kouyin.features.pitch` and `contours`, with Praat's defaults.
+    """
 
     floor_hz: float = 75.0
     ceiling_hz: float = 600.0
@@ -60,25 +51,6 @@ class PitchSettings:
     voiced_unvoiced_cost: float = 0.14
     min_frames: int = 5
 
-    def pitch_extractor(self) -> "PitchShapes":
-        return PitchShapes(**_values(self, PitchSettings))
-
-
-@dataclass(frozen=True)
-class MfccFrames(MfccSettings):
-    """A row for each frame."""
-
-    def __call__(self, samples: Samples) -> Array:
-        settings = asdict(self)
-        if self.energy == "none":
-            settings["energy"] = None
-        return mfcc(samples, RATE, **settings)
-
-
-@dataclass(frozen=True)
-class PitchShapes(PitchSettings):
-    """A row for each voiced run: its length in seconds, and its cubic's a1 and a2."""
-
     def trace(self, samples: Samples) -> tuple[PitchTrack, Contours]:
         settings = asdict(self)
         step_ms, min_frames = settings.pop("pitch_step_ms"), settings.pop("min_frames")
@@ -90,10 +62,14 @@ class PitchShapes(PitchSettings):
         return np.c_[runs.end - runs.start, runs.coefficients[:, 1:3]].astype(np.float32)
 
 
-def _values(source: object, settings: type) -> dict[str, Any]:
-    """The fields of `settings` in `source`, with 20 made 20.0 so that equal ones print alike."""
-    values = {field.name: getattr(source, field.name) for field in fields(settings)}
-    for field in fields(settings):
-        if field.type is float and isinstance(values[field.name], int):
-            values[field.name] = float(values[field.name])
-    return values
+@dataclass(frozen=True)
+class ClassicMethod(Method):
+    """A method whose streams are its fields `mfcc` and `pitch`, or one of them."""
+
+    def __post_init__(self) -> None:
+        for extractor in self.streams.values():
+            extractor(np.empty(0, np.float32))  # checks its settings
+
+    @property
+    def streams(self) -> dict[str, Extractor]:
+        return {name: getattr(self, name) for name in ("mfcc", "pitch") if hasattr(self, name)}

@@ -1,4 +1,4 @@
-"""A method that ends in an SVM, and the rows that train it."""
+"""The SVM that ends three of the methods, and the rows that train it."""
 
 from collections.abc import Callable
 from dataclasses import dataclass
@@ -10,7 +10,6 @@ from kouyin.arrays import Array, Arrays
 from kouyin.errors import UsageError, check_range
 from kouyin.learners.folds import speaker_folds
 from kouyin.learners.svm import KERNELS, Choice, Svm, best_choice, fit_svm
-from kouyin.methods.classic.base import ClassicMethod
 from kouyin.methods.contract import Examples, label_shares
 from kouyin.workers import Workers
 
@@ -20,8 +19,8 @@ _SEARCH_GAMMA = (0.25, 1.0)
 
 
 @dataclass(frozen=True)
-class SvmMethod(ClassicMethod):
-    """Ends in an SVM on one vector a stretch."""
+class SvmTrainer:
+    """Fits an SVM on one vector a stretch."""
 
     kernel: str = "linear"
     """Or "polynomial" or "rbf"; "search" tries them all."""
@@ -37,7 +36,6 @@ class SvmMethod(ClassicMethod):
     """About the most stretches that train the SVM, whose cost grows with their square."""
 
     def __post_init__(self) -> None:
-        super().__post_init__()
         if self.kernel not in (*KERNELS, "search"):
             raise UsageError(f"kernel must be {', '.join(KERNELS)} or search, not {self.kernel!r}.")
         check_range("c", self.c, 0)
@@ -46,11 +44,11 @@ class SvmMethod(ClassicMethod):
         check_range("inner_folds", self.inner_folds, 2, whole=True)
         check_range("svm_stretches", self.svm_stretches, 10, whole=True)
 
-    def _folds(self, examples: Examples, seed: int) -> Array:
+    def folds(self, examples: Examples, seed: int) -> Array:
         strata = np.unique(examples.targets, axis=0, return_inverse=True)[1].ravel()
         return speaker_folds(examples.speakers, strata, self.inner_folds, seed)
 
-    def _fit_svm(
+    def fit(
         self, examples: Examples, vector: Callable[[int], Array], seed: int, workers: Workers
     ) -> Arrays:
         """Train on `vector(row)` for a sample of the labelled rows."""
@@ -58,14 +56,11 @@ class SvmMethod(ClassicMethod):
         rows, weights = thin(examples.targets, even, self.svm_stretches, seed)
         vectors, targets = np.array(list(workers.map(vector, rows))), examples.targets[rows]
         few, their_weights = thin(targets, weights, _SEARCH_STRETCHES, seed)
-        folds = self._folds(examples, seed)[rows][few]
+        folds = self.folds(examples, seed)[rows][few]
         choice = best_choice(
             vectors[few], targets[few], their_weights, folds, self._choices(), workers.map
         )
         return fit_svm(vectors, targets, weights, choice, workers.map).to_arrays("svm")
-
-    def _svm_scores(self, learnt: Arrays, vector: Array) -> Array:
-        return Svm.from_arrays(learnt, "svm").scores(vector[None])[0]
 
     def _choices(self) -> list[Choice]:
         """The grid to search, simplest first."""
@@ -78,6 +73,10 @@ class SvmMethod(ClassicMethod):
             ):
                 choices.append(Choice(kernel, float(c), float(gamma), self.degree))
         return choices
+
+
+def svm_scores(learnt: Arrays, vector: Array) -> Array:
+    return Svm.from_arrays(learnt, "svm").scores(vector[None])[0]
 
 
 def even_weights(targets: Array, weights: Array) -> Array:
@@ -102,8 +101,3 @@ def thin(targets: Array, weights: Array, limit: int, seed: int) -> tuple[Array, 
         limit -= len(kept)
     rows = np.flatnonzero(new_weights)
     return rows, new_weights[rows] / new_weights[rows].mean()
-
-
-def frequencies(tokens: Array, kinds: int) -> Array:
-    """The root of each token's frequency, which is about as noisy for rare ones as for common."""
-    return np.sqrt(np.bincount(tokens, minlength=kinds) / max(1, len(tokens)), dtype=np.float32)
