@@ -52,7 +52,7 @@ with w.limit_workers(1):
     subprocess.run([sys.executable, "-c", program], check=True)
 
 
-V1 = {"cpu,cpuacct/cpu.cfs_period_us": "100000"}
+V1 = {"cpu/cpu.cfs_period_us": "100000"}
 
 
 @pytest.mark.parametrize(
@@ -61,8 +61,8 @@ V1 = {"cpu,cpuacct/cpu.cfs_period_us": "100000"}
         ("0::/", {"cpu.max": "150000 100000"}, 2),
         ("0::/", {"cpu.max": "max 100000"}, sys.maxsize),
         ("0::/a/b", {"a/cpu.max": "50000 100000", "a/b/cpu.max": "400000 100000"}, 1),
-        ("4:cpu,cpuacct:/docker/1", V1 | {"cpu,cpuacct/cpu.cfs_quota_us": "300000"}, 3),
-        ("4:cpu,cpuacct:/", V1 | {"cpu,cpuacct/cpu.cfs_quota_us": "-1"}, sys.maxsize),
+        ("4:cpu,cpuacct:/docker/1", V1 | {"cpu/cpu.cfs_quota_us": "300000"}, 3),
+        ("4:cpu,cpuacct:/", V1 | {"cpu/cpu.cfs_quota_us": "-1"}, sys.maxsize),
     ],
 )
 def test_a_containers_quota(membership, files, expected, tmp_path):

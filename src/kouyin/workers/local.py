@@ -80,9 +80,12 @@ def _cpu_quota(root: Path = Path("/")) -> int:
     with suppress(OSError):
         memberships = (root / "proc/self/cgroup").read_text().splitlines()
     for _, controllers, name in (line.split(":", 2) for line in memberships):
-        files = ["cpu.cfs_quota_us", "cpu.cfs_period_us"] if controllers else ["cpu.max"]  # v1, v2
+        if "cpu" in controllers.split(","):  # version 1
+            mount, files = "cpu", ["cpu.cfs_quota_us", "cpu.cfs_period_us"]
+        else:
+            mount, files = controllers, ["cpu.max"]
         for group in (own := Path(name.lstrip("/")), *own.parents):
-            folder = root / "sys/fs/cgroup" / controllers / group
+            folder = root / "sys/fs/cgroup" / mount / group
             with suppress(OSError, ValueError):  # not mounted here, or "max"
                 quota, period = (int(n) for f in files for n in (folder / f).read_text().split())
                 quotas.append(math.ceil(quota / period) if quota > 0 else sys.maxsize)
