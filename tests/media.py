@@ -35,7 +35,7 @@ def melody(seconds, note=0.4):
 def encode(samples, container, codec, rate=RATE, **metadata):
     """`samples` is 16 kHz, of shape (frames,) or (channels, frames)."""
     samples = np.ascontiguousarray(np.atleast_2d(samples), np.float32)
-    layout = {1: "mono", 2: "stereo", 6: "5.1"}[len(samples)]
+    layout = {1: "mono", 2: "stereo", 6: "5.1", 8: "7.1"}[len(samples)]
     frame = av.AudioFrame.from_ndarray(samples, "fltp", layout)
     frame.sample_rate = RATE
     buffer = io.BytesIO()
@@ -43,6 +43,24 @@ def encode(samples, container, codec, rate=RATE, **metadata):
         file.metadata.update(metadata)
         stream = file.add_stream(codec, rate, layout=layout)
         file.mux(stream.encode(frame) + stream.encode(None))
+    return buffer.getvalue()
+
+
+def remux(container, *tracks, default=None, shift=lambda seconds: 0):
+    """One file with a track for each encoded file. `shift` gives the delay of a packet's time."""
+    buffer = io.BytesIO()
+    sources = [av.open(io.BytesIO(track)) for track in tracks]
+    with av.open(buffer, "w", format=container) as file:
+        streams = [file.add_stream_from_template(source.streams[0]) for source in sources]
+        if default is not None:
+            streams[default].disposition = av.stream.Disposition.default.value
+        for source, stream in zip(sources, streams, strict=True):
+            with source:
+                for packet in filter(lambda packet: packet.size, source.demux()):
+                    delay = round(shift(packet.pts * packet.time_base) / packet.time_base)
+                    packet.pts, packet.dts = packet.pts + delay, packet.dts + delay
+                    packet.stream = stream
+                    file.mux(packet)
     return buffer.getvalue()
 
 

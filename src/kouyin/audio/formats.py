@@ -1,4 +1,6 @@
-"""The one list of what counts as audio, and what the name of a headerless file implies."""
+"""The one list of what counts as audio, and what a file's name or first bytes imply."""
+
+import re
 
 _CONTAINERS = (
     "3g2 3ga 3gp 3gpp aac ac3 aif aifc aiff amr ape asf au avi awb caf dss dts eac3 flac flv m2ts "
@@ -21,3 +23,18 @@ HEADERLESS: dict[str, tuple[str, int | None]] = {
 
 SUFFIXES = frozenset(f".{name}" for name in _CONTAINERS.split()) | frozenset(HEADERLESS)
 """In lower case, with the dot. SILK is listed so that it gets an error which names it."""
+
+_HEADERS = {
+    rb"\Z": "empty_file",
+    rb".?#!SILK": "silk_audio",
+    rb"....ftyp": "missing_index",
+    rb"#EXTM3U|ffconcat": "playlist",
+    rb"RIF[FX]|RF64|riff|FORM|fLaC|OggS|caff|\.snd|\.RMF|wvpk|MAC |NIST_1A|#!AMR|FLV\x01"
+    rb"|ID3[\x02-\x04]|\x1aE\xdf\xa3|0&\xb2u|....(moov|mdat)": "damaged_file",
+    rb"(?i)\s*<(!doctype|html|\?xml)|version https:|%PDF|PK\x03\x04": "not_audio",
+}
+
+
+def header_failure(head: bytes) -> str | None:
+    """Why a file that begins thus would fail to open; None if it may be bare samples."""
+    return next((why for start, why in _HEADERS.items() if re.match(start, head, re.DOTALL)), None)

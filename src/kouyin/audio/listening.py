@@ -5,17 +5,17 @@ from dataclasses import dataclass
 from kouyin.errors import UsageError, check_range
 
 MIN_RATE, MAX_RATE = 4_000, 384_000
-_G711 = ("mulaw", "alaw")
-ENCODINGS = {"s16le": 2, "s16be": 2, "s24le": 3, "s32le": 4, "f32le": 4, "u8": 1}
-ENCODINGS |= dict.fromkeys(_G711, 1)
+ENCODINGS: dict[str, float] = {"s16le": 2, "s16be": 2, "s24le": 3, "s32le": 4, "f32le": 4, "u8": 1}
+ENCODINGS |= {"mulaw": 1, "alaw": 1, "gsm": 33 / 160, "g722": 0.5, "vox": 0.5}
 """Headerless encodings, and the bytes in a sample of each."""
+_USUAL_RATES = {"mulaw": 8_000, "alaw": 8_000, "gsm": 8_000, "g722": 16_000}
 _NUMBERS = {"sample_rate": int, "channel": int, "start": float, "end": float, "max_speech": float}
 
 
 @dataclass(frozen=True)
 class Listening:
     sample_rate: int | None = None
-    """Of an array or of headerless PCM; 8000 by default for G.711. A header overrides it."""
+    """Of an array or of headerless audio, if not its codec's usual one. A header overrides it."""
     encoding: str | None = None
     """Of headerless PCM: one of `ENCODINGS`, by default s16le."""
     channel: int | None = None
@@ -34,8 +34,8 @@ class Listening:
                 object.__setattr__(self, name, kind(value))
         if self.encoding == "ulaw":
             object.__setattr__(self, "encoding", "mulaw")
-        if self.encoding in _G711 and self.sample_rate is None:
-            object.__setattr__(self, "sample_rate", 8_000)
+        if self.encoding in _USUAL_RATES and self.sample_rate is None:
+            object.__setattr__(self, "sample_rate", _USUAL_RATES[self.encoding])
         if self.sample_rate is not None and not MIN_RATE <= self.sample_rate <= MAX_RATE:
             raise UsageError(f"the sample rate must be from {MIN_RATE} to {MAX_RATE} Hz")
         if self.encoding is not None and self.encoding not in ENCODINGS:

@@ -16,24 +16,30 @@ import numpy as np
 from kouyin.arrays import RATE, Array, Samples
 from kouyin.audio.channels import choose_channel
 from kouyin.audio.container import NotAContainer, container_blocks
+from kouyin.audio.formats import HEADERLESS, SUFFIXES, header_failure
 from kouyin.audio.listening import Listening
-from kouyin.audio.pcm import PcmDecoder, array_blocks
+from kouyin.audio.pcm import array_blocks, headerless_blocks, skipping, too_large
 from kouyin.audio.stretches import Stretch, Stretcher
 from kouyin.errors import AudioError, UsageError
 from kouyin.files import StrPath
+from kouyin.words import notice
 
 Audio = StrPath | bytes | bytearray | memoryview | BinaryIO | Array
-_HEADERLESS = {
-    **dict.fromkeys([".pcm", ".raw", ".sln"], "s16le"),
-    **dict.fromkeys([".ul", ".ulaw", ".mulaw"], "mulaw"),
-    **dict.fromkeys([".al", ".alaw"], "alaw"),
-}
+_SAMPLES_A_SECOND = 8 * 48_000  # times `max_seconds`, the most samples that are decoded
+_SOMETIMES_HEADERLESS = (".wav", ".au", ".snd")
 
 
-def as_named(path: StrPath, listening: Listening) -> Listening:
-    """With the encoding that the file's name implies, unless one was given."""
-    named = _HEADERLESS.get(Path(path).suffix.lower())
-    return replace(listening, encoding=named) if named and not listening.encoding else listening
+def as_named(name: StrPath, listening: Listening) -> Listening:
+    """With the encoding and the sample rate that a file's name implies, unless they were given.
+
+    A name that leaves no doubt (.gsm, .g722, .sln16) outranks what was given, as a header does.
+    """
+    if (suffix := Path(name).suffix.lower()) not in HEADERLESS:
+        return listening
+    encoding, rate = HEADERLESS[suffix]
+    if encoding != "gsm" and not suffix[-1].isdigit():
+        encoding, rate = listening.encoding or encoding, listening.sample_rate or rate
+    return replace(listening, encoding=encoding, sample_rate=rate)
 
 
 @contextmanager
@@ -41,13 +47,14 @@ def open_file(path: StrPath) -> Iterator[BinaryIO]:
     """Open a recording, turning what the system refuses into an `AudioError`."""
     try:
         if not stat.S_ISREG(Path(path).stat().st_mode):  # a pipe or a device would never end
-            raise AudioError("not a regular file")
+            raise AudioError(notice("not_a_file"))
         with Path(path).open("rb") as file:
             yield file
     except FileNotFoundError as error:
-        raise AudioError("no such file") from error
+        raise AudioError(notice("no_such_file")) from error
     except (OSError, ValueError) as error:
-        raise AudioError(f"cannot read the file: {getattr(error, 'strerror', error)}") from error
+        cause = getattr(error, "strerror", None) or str(error)
+        raise AudioError(notice("unreadable_file", cause=cause)) from error
 
 
 @dataclass
@@ -56,6 +63,8 @@ class Recording:
 
     audio: Audio
     listening: Listening = Listening()
+    name: str | None = None
+    """What an upload is called, such as call.ulaw. A path or an open file brings its own."""
     seconds: float = 0
     """How much audio has been read."""
     damaged: bool = False
@@ -63,34 +72,43 @@ class Recording:
     too_long: bool = False
 
     def __post_init__(self) -> None:
+        own = self._path or getattr(self.audio, "name", None)
+        self.name = self.name or (own if isinstance(own, str) else None)
         if isinstance(self.audio, list) or hasattr(self.audio, "__array__"):
             self.audio = np.asarray(self.audio)
             if self.listening.sample_rate is None:
                 raise UsageError("samples need their sample_rate")
-        elif isinstance(self.audio, io.TextIOBase):
+            return
+        if isinstance(self.audio, io.TextIOBase):
             raise UsageError("open the file in binary mode")
-        elif hasattr(self.audio, "read"):
+        if hasattr(self.audio, "read"):
             # A file is read from its beginning, wherever it stands, and stereo is read twice.
             if not getattr(self.audio, "seekable", bool)():
                 self.audio = self.audio.read()
-        elif isinstance(self.audio, str | os.PathLike):
-            self.listening = as_named(self.audio, self.listening)
-        elif not isinstance(self.audio, bytes | bytearray | memoryview):
+        elif not isinstance(self.audio, str | os.PathLike | bytes | bytearray | memoryview):
             raise UsageError("audio must be a path, bytes, a binary file or an array of samples")
+        self.listening = as_named(self.name or "", self.listening)
+
+    @property
+    def _path(self) -> str | None:
+        return os.fspath(self.audio) if isinstance(self.audio, str | os.PathLike) else None
 
     @property
     def place(self) -> dict[str, Any]:
         """The fields by which a result says what was heard."""
-        path = os.fspath(self.audio) if isinstance(self.audio, str | os.PathLike) else None
         part = self.listening
-        return {"path": path, "channel": part.channel, "start": part.start, "end": part.end}
+        return {"path": self._path, "channel": part.channel, "start": part.start, "end": part.end}
 
     def stretches(self) -> Iterator[Stretch]:
         stretcher = Stretcher(start=self.listening.start or 0, max_speech=self.listening.max_speech)
-        for samples in self.samples():
-            yield from stretcher.push(samples)
-            if stretcher.satisfied:
-                break
+        try:
+            for samples in self.samples():
+                yield from stretcher.push(samples)
+                if stretcher.satisfied:
+                    break
+        except AudioError as error:
+            self.too_long = error.reason == "too_large"
+            raise
         yield from stretcher.push(np.zeros(0, np.float32), last=True)
 
     def samples(self) -> Iterator[Samples]:
@@ -105,7 +123,7 @@ class Recording:
             channel, self.two_voices = choose_channel(blocks, enough)
             blocks = self._span()
         if (channel or 0) >= len(first):
-            raise AudioError(f"there is no channel {channel}: it has {len(first)}, counted from 0")
+            raise AudioError(notice("no_such_channel", channel=channel, count=len(first)))
         for block in blocks:
             yield block[channel or 0]
 
@@ -122,50 +140,55 @@ class Recording:
             if count >= wanted:
                 return
         if start and not count:
-            raise AudioError(f"the recording ends before the start, {start:g} s")
+            raise AudioError(notice("start_past_end", start=start))
 
     def _blocks(self, start: float) -> Iterator[Samples]:
         if isinstance(self.audio, np.ndarray):
             rate = self.listening.sample_rate or RATE
             time_axis = int(np.argmax(self.audio.shape or 0))
             later = (slice(None),) * time_axis + (slice(round(start * rate), None),)
-            yield from array_blocks(self.audio[later] if start else self.audio, rate)
+            yield from skipping(0, array_blocks(self.audio[later] if start else self.audio, rate))
         elif isinstance(self.audio, str | os.PathLike):
             with open_file(self.audio) as file:
-                raw = Path(self.audio).suffix.lower() in _HEADERLESS
-                yield from self._file_blocks(file, start, raw)
+                yield from self._file_blocks(file, start)
         else:
             held = isinstance(self.audio, bytes | bytearray | memoryview)
-            file = io.BytesIO(self.audio) if held else self.audio  # type: ignore[arg-type,assignment]
-            yield from self._file_blocks(file, start, self.listening.encoding is not None)
+            yield from self._file_blocks(io.BytesIO(self.audio) if held else self.audio, start)  # type: ignore[arg-type]
 
-    def _file_blocks(self, file: BinaryIO, start: float, raw: bool) -> Iterator[Samples]:
-        """`raw` says to expect no header, since bare samples can look like an MP3 frame."""
+    def _file_blocks(self, file: BinaryIO, start: float) -> Iterator[Samples]:
+        rate, encoding = self.listening.sample_rate, self.listening.encoding
+        suffix = Path(self.name or "").suffix.lower()
+        # Bare samples can look like an MP3 frame, so FFmpeg is not asked where they are expected.
+        bare = suffix in HEADERLESS or (encoding and self._path is None and suffix not in SUFFIXES)
         file.seek(0)
-        rate = self.listening.sample_rate
-        if not raw or file.read(4) == b"RIFF":
+        if not bare or header_failure(file.read(32)):
             try:
-                yield from container_blocks(file, start, self._expect, self._note_damage)
+                yield from container_blocks(
+                    file, start, self._max_samples, self._expect, self._note_damage
+                )
                 return
-            except NotAContainer:
+            except NotAContainer as error:
+                if suffix in SUFFIXES and suffix not in _SOMETIMES_HEADERLESS:
+                    raise AudioError(notice("damaged_file")) from error
                 if rate is None:
                     raise
         if rate is None:
-            raise AudioError("headerless PCM needs its sample rate, and its encoding unless s16le")
-        decoder = PcmDecoder(rate, self.listening.encoding or "s16le")
-        file.seek(round(start * rate) * decoder.width)
-        while chunk := file.read(1 << 17):
-            yield from decoder.push(chunk)
-        yield from decoder.flush()
+            raise AudioError(notice("sample_rate_needed"))
+        yield from headerless_blocks(file, start, rate, encoding or "s16le")
 
-    def _expect(self, seconds: float) -> None:
+    @property
+    def _max_samples(self) -> float:
+        return self.listening.max_seconds * _SAMPLES_A_SECOND
+
+    def _expect(self, seconds: float, samples_a_second: int) -> None:
         if self.listening.end is None and self.listening.max_speech is None:
             self._check_length(seconds)
+            if seconds * samples_a_second > self._max_samples:
+                raise too_large("too_many_samples", millions=self._max_samples / 1e6)
 
     def _check_length(self, seconds: float) -> None:
         if seconds > self.listening.max_seconds:
-            self.too_long = True
-            raise AudioError(f"longer than the limit of {self.listening.max_seconds:g} s")
+            raise too_large("too_many_seconds", seconds=self.listening.max_seconds)
 
     def _note_damage(self) -> None:
         self.damaged = True

@@ -93,7 +93,7 @@ def create_app(model: Model, settings: Settings) -> FastAPI:
         with uploads.place():  # before the body is read, or waiting bodies would fill memory
             audio, name = await read_upload(request, settings)
             with audio:
-                recording = Recording(audio, listening)
+                recording = Recording(audio, listening, name)
                 hearing = await uploads.run(partial(model.hear, recording))
         place: dict[str, Any] = recording.place | {"path": name}
         result = replace(model.verdict(hearing, priors), **place)
