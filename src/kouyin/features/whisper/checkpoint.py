@@ -1,8 +1,7 @@
-"""Reading single tensors of a Whisper checkpoint, from a folder or from Hugging Face."""
+"""Reading single tensors of a Whisper checkpoint in safetensors, whole or in shards."""
 
 import hashlib
 import json
-import os
 from collections.abc import Iterator
 from contextlib import contextmanager
 from functools import cached_property
@@ -13,98 +12,105 @@ import numpy as np
 
 from kouyin.arrays import Array
 from kouyin.errors import EncoderError
+from kouyin.features.whisper.sources import Folder, Hub
+from kouyin.words import notice
+from kouyin.workers import Progress
 
 _WEIGHTS = "model.safetensors"
 _TYPES = {"F32": "<f4", "F16": "<f2", "BF16": "<u2"}
+_STEM = ("conv", "embed_positions")
 
 
 class Checkpoint:
-    def __init__(self, name: str, revision: str = "") -> None:
-        self.name, self._revision = name, revision or "main"
-        self._local = Path(name).is_absolute()
+    def __init__(self, source: Folder | Hub) -> None:
+        self.source = source
 
     @cached_property
-    def config(self) -> dict[str, Any]:
+    def config(self) -> dict[str, int]:
         with self._understanding():
-            config = json.loads(self._read("config.json"))
+            config = json.loads(self.source.read("config.json"))
             return {key: int(config[key]) for key in ("encoder_layers", "encoder_attention_heads")}
 
     def revision(self) -> str:
         """The hub's commit, or a digest of a folder's weights."""
-        if self._local:
-            with self._understanding(), Path(self.name, _WEIGHTS).open("rb") as file:
-                return hashlib.file_digest(file, "sha256").hexdigest()[:40]
-        with self._hub() as hub:
-            url = hub.hf_hub_url(self.name, "config.json", revision=self._revision)
-            return str(hub.get_hf_file_metadata(url, timeout=30).commit_hash)
+        with self._understanding():
+            if isinstance(self.source, Hub):
+                return self.source.commit()
+            digest = hashlib.sha256()
+            for file in self._headers:
+                with Path(self.source.name, file).open("rb") as opened:
+                    hashlib.file_digest(opened, lambda: digest)
+            return digest.hexdigest()[:40]
 
-    def sizes(self, layers: int) -> dict[str, int]:
-        """The bytes in each tensor that the first `layers` layers need."""
-        wanted = ("conv", "embed_positions", *(f"layers.{layer}." for layer in range(layers)))
-        return {
-            name: entry["data_offsets"][1] - entry["data_offsets"][0]
-            for name, entry in self._header[1].items()
-            if name.startswith(wanted)
-        }
+    def spans(self, layers: int) -> dict[str, tuple[str, range]]:
+        """The file and the bytes of each tensor that the first `layers` layers need."""
+        wanted = (*_STEM, *(f"layers.{layer}." for layer in range(layers)))
+        return {name: entry[:2] for name, entry in self._tensors.items() if name.startswith(wanted)}
+
+    def fetch(self, layers: int, progress: Progress) -> None:
+        with self._understanding():
+            self.source.fetch(list(self.spans(layers).values()), progress)
+
+    def digests(self, layers: int) -> Iterator[str]:
+        """After each layer, a digest of all values so far, however they are typed or sharded."""
+        digest, seen = hashlib.sha256(), set[str]()
+        for depth in range(1, layers + 1):
+            for name in sorted(self.spans(depth).keys() - seen):
+                digest.update(self.tensor(name).data)
+                seen.add(name)
+            yield digest.hexdigest()[:32]
 
     def tensor(self, name: str) -> Array:
         with self._understanding():
-            base, entry = self._header[0], self._header[1][name]
-            start, end = entry["data_offsets"]
-            data = self._read(_WEIGHTS, range(base + start, base + end))
-            values = np.frombuffer(data, _TYPES[entry["dtype"]]).reshape(entry["shape"])
-        if entry["dtype"] == "BF16":
+            file, span, kind, shape = self._tensors[name]
+            if kind not in _TYPES:
+                raise ValueError(f"its weights are {kind}, not floating-point numbers")
+            if len(data := self.source.read(file, span)) < len(span):
+                raise ValueError(f"{file} is cut short")
+            values = np.frombuffer(data, _TYPES[kind]).reshape(shape)
+        if kind == "BF16":
             return (values.astype(np.uint32) << 16).view(np.float32)
         return values.astype(np.float32)
 
     @cached_property
-    def _header(self) -> tuple[int, dict[str, Any]]:
+    def _tensors(self) -> dict[str, tuple[str, range, str, list[int]]]:
+        tensors = {}
         with self._understanding():
-            size = min(int.from_bytes(self._read(_WEIGHTS, range(8)), "little"), 10**7)
-            entries = json.loads(self._read(_WEIGHTS, range(8, 8 + size)))
-            parts = ((key.removeprefix("model.").partition("."), e) for key, e in entries.items())
-            return 8 + size, {name: e for (half, _, name), e in parts if half == "encoder"}
+            for file, (base, entries) in self._headers.items():
+                for key, entry in entries.items():
+                    half, _, name = key.removeprefix("model.").partition(".")
+                    if half == "encoder":
+                        span = range(*(base + offset for offset in entry["data_offsets"]))
+                        tensors[name] = file, span, entry["dtype"], entry["shape"]
+        return tensors
 
-    def _read(self, file: str, span: range | None = None) -> bytes:
-        if self._local:
-            with Path(self.name, file).open("rb") as opened:
-                opened.seek(span.start if span else 0)
-                return opened.read(len(span) if span else -1)
-        with self._hub() as hub:
-            url = hub.hf_hub_url(self.name, file, revision=self._revision)
-            headers = hub.utils.build_hf_headers()
-            if span:
-                headers["Range"] = f"bytes={span.start}-{span.stop - 1}"
-            # The first, small file shows whether there is a network; only the others are retried.
-            with hub.utils.http_stream_backoff(
-                "GET", url, headers=headers, timeout=60, max_retries=4 if span else 0
-            ) as response:
-                hub.utils.hf_raise_for_status(response)
-                if span and response.status_code != 206:
-                    raise OSError("the server does not serve parts of a file")
-                return response.read()
+    @cached_property
+    def _headers(self) -> dict[str, tuple[int, dict[str, Any]]]:
+        try:
+            return {_WEIGHTS: self._header(_WEIGHTS)}
+        except FileNotFoundError as missing:
+            try:
+                shards = json.loads(self.source.read(f"{_WEIGHTS}.index.json"))["weight_map"]
+            except FileNotFoundError:
+                raise missing from None
+        files = {file for key, file in shards.items() if "encoder" in key.split(".")}
+        return {file: self._header(file) for file in sorted(files)}
+
+    def _header(self, file: str) -> tuple[int, dict[str, Any]]:
+        size = int.from_bytes(self.source.read(file, range(8)), "little")
+        if not 0 < size < 10**7:
+            raise ValueError(f"{file} holds no weights, and may be a Git LFS pointer or a web page")
+        return 8 + size, json.loads(self.source.read(file, range(8, 8 + size)))
 
     @contextmanager
     def _understanding(self) -> Iterator[None]:
         try:
             yield
-        except (OSError, ValueError, KeyError, TypeError, AttributeError) as error:
-            raise EncoderError(
-                f"{self.name} is not a Whisper model with config.json and {_WEIGHTS}: {error}"
-            ) from error
-
-    @contextmanager
-    def _hub(self) -> Iterator[Any]:
-        os.environ.setdefault("HF_HUB_DISABLE_TELEMETRY", "1")
-        import huggingface_hub.utils
-
-        try:
-            yield huggingface_hub
-        except Exception as error:  # the hub's HTTP client, and so its errors, differ by release
-            cause = str(error).strip().partition("\n")[0]
-            raise EncoderError(
-                f"the encoder {self.name} is not in the cache and cannot be fetched ({cause}). "
-                "Check the name and the connection; or set HF_ENDPOINT to a mirror; or run "
-                "`kouyin download` on a connected machine, copy its cache folder here, and point "
-                "KOUYIN_CACHE at it."
-            ) from error
+        except (FileNotFoundError, ValueError, KeyError, TypeError, AttributeError) as error:
+            cause = f"it lacks {error}" if isinstance(error, KeyError) else str(error)
+            if isinstance(error, FileNotFoundError):
+                cause = f"{Path(error.filename).name} was not found"
+            if isinstance(self.source, Hub):
+                self.source.discard()
+            facts = {"name": self.source.name, "cause": cause}
+            raise EncoderError(notice("encoder_unusable", **facts)) from error

@@ -16,6 +16,7 @@ from kouyin.arrays import Array, Samples
 from kouyin.errors import EncoderError
 from kouyin.features.whisper.log_mel import power_spectrogram
 from kouyin.features.whisper.store import GRAPH_VERSION, graph_file
+from kouyin.words import notice
 from kouyin.workers import Progress, cores, quiet
 
 os.environ["ORT_DISABLE_TELEMETRY"] = "1"  # read when ONNX Runtime is imported
@@ -55,12 +56,13 @@ class Encoder:
     version: int = GRAPH_VERSION
 
     def fetch(self, progress: Progress = quiet) -> Path:
-        return graph_file(self.name, self.revision, self.layers, progress)
+        """The graph's file in the cache: checked, and built first if need be."""
+        return graph_file(self.name, self.revision, self.layers, self.version, progress)
 
     def __call__(self, samples: Samples) -> Array:
         with _TRAFFIC.threads() as threads:
             with _LOADING:
-                session = _session(self.fetch(), threads)
+                session = _session(self, threads)
             # One stretch a call: integer scales span the input, so companions would change it.
             frames = session.run(None, {"power": power_spectrogram(samples)})[0]
         frames -= frames.mean(axis=1, keepdims=True)
@@ -69,9 +71,10 @@ class Encoder:
 
 
 @lru_cache(maxsize=4)
-def _session(path: Path, threads: int) -> Any:
+def _session(encoder: Encoder, threads: int) -> Any:
     import onnxruntime
 
+    path = encoder.fetch()
     options = onnxruntime.SessionOptions()
     options.intra_op_num_threads = threads
     # Idle threads must sleep: other work may need their cores.
@@ -81,4 +84,5 @@ def _session(path: Path, threads: int) -> Any:
     try:
         return onnxruntime.InferenceSession(path, options, providers=["CPUExecutionProvider"])
     except Exception as error:  # its errors share no narrower base
-        raise EncoderError(f"the cached encoder is damaged: delete {path} and try again") from error
+        cause = str(error).partition("\n")[0]
+        raise EncoderError(notice("encoder_unloadable", path=str(path), cause=cause)) from error

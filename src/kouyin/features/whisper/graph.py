@@ -1,5 +1,6 @@
 """Building the ONNX graph of a Whisper encoder's first layers, straight from their weights."""
 
+import hashlib
 from collections.abc import Callable
 from typing import Any
 
@@ -41,6 +42,23 @@ def build(
         ir_version=9,
         opset_imports=[helper.make_opsetid("", 17), helper.make_opsetid("com.microsoft", 1)],
     )
+
+
+def fingerprint(graph: bytes) -> str:
+    """A digest that is the same wherever the graph was built, or "" if it cannot be read."""
+    digest = hashlib.sha256()
+    try:
+        parsed = ModelProto.FromString(graph).graph
+        for node in parsed.node:
+            digest.update(
+                repr([node.op_type, *node.input, *(a.i for a in node.attribute)]).encode()
+            )
+        for index, values in enumerate(map(numpy_helper.to_array, parsed.initializer)):
+            # The first holds the mel filters, whose last digits depend on the machine's `exp`.
+            digest.update((values if index else values.round(6) + 0).tobytes())
+    except Exception:  # damage shows as errors of protobuf, ONNX or NumPy
+        return ""
+    return digest.hexdigest()[:32]
 
 
 def _ints(*values: int) -> Array:
