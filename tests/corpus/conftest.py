@@ -2,6 +2,13 @@ from pathlib import Path
 
 import pytest
 
+from kouyin.cli.terminal import COMMAND_LINE
+from kouyin.words import Notice
+
+
+def worded(value):
+    return value.worded(COMMAND_LINE) if isinstance(value, Notice) else value
+
 
 @pytest.fixture
 def make(tmp_path, monkeypatch):
@@ -19,13 +26,13 @@ def make(tmp_path, monkeypatch):
 
 @pytest.fixture
 def listed():
-    """Read a corpus and give the named fields of each clip."""
+    """Read a corpus and give the named fields of each clip, with a problem in words."""
     from kouyin.corpus import Layout, read_corpus
 
     def listed(source, fields, **layout):
         names = fields.split()
         rows = [
-            tuple(getattr(clip, name) for name in names)
+            tuple(worded(getattr(clip, name)) for name in names)
             for clip in read_corpus(source, Layout(**layout))
         ]
         return rows if len(names) > 1 else [value for (value,) in rows]

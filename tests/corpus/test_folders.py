@@ -41,7 +41,7 @@ def test_iflytek(make, listed, pattern):
 
 def test_deep_folders_need_a_pattern(make, listed):
     make("c/south/min/s1/a.wav")
-    with pytest.raises(CorpusError, match="--pattern"):
+    with pytest.raises(CorpusError, match="`pattern=`"):
         listed("c", "label")
     assert listed("c", "label speaker", pattern="{label}/{label}/{speaker}/*") == [
         ("south/min", "s1")

@@ -5,7 +5,7 @@ from pathlib import Path
 
 import pytest
 
-from kouyin.corpus.common_voice import PROVINCES
+from kouyin.corpus.published import PROVINCES
 from kouyin.errors import CorpusError
 
 

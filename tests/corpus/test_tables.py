@@ -5,7 +5,7 @@ import tracemalloc
 import openpyxl
 import pytest
 
-from kouyin.corpus import Clip, Layout, read_corpus, source, xlsx
+from kouyin.corpus import Clip, Layout, read_corpus, tables
 from kouyin.errors import CorpusError, UsageError
 
 CLEAN = "path,accent,speaker\nwav/a.wav,north,007\nwav/b.wav,南方,张三\n"
@@ -46,7 +46,7 @@ def test_every_field(make):
 @pytest.mark.parametrize(
     ("label", "encoding"),
     [(label, "gbk") for label in ["南", "四川", "北方", "东北", "上海", "台湾", "粤", "闽南"]]
-    + [("québec", "utf-8"), ("厦门郑州", "utf-8"), ("长沙武汉", "gbk")],
+    + [("québec", "utf-8"), ("厦门郑州", "utf-8"), ("长沙武汉", "gbk"), ("廣東", "gbk")],
 )
 def test_short_tables_are_decoded(make, listed, label, encoding):
     make({"t.csv": f"path,label\na.wav,{label}\n".encode(encoding)})
@@ -56,7 +56,7 @@ def test_short_tables_are_decoded(make, listed, label, encoding):
 @pytest.mark.parametrize("encoding", ["utf-8", "gbk", "utf-16"])
 @pytest.mark.parametrize("size", range(200, 206))
 def test_the_sample_may_end_within_a_character(make, listed, monkeypatch, encoding, size):
-    monkeypatch.setattr(source, "_SAMPLE_BYTES", size)
+    monkeypatch.setattr(tables, "_SAMPLE_BYTES", size)
     make({"t.csv": ("path,label\n" + "a.wav,西南官话\n" * 30).encode(encoding)})
     assert listed("t.csv", "label") == ["西南官话"] * 30
 
@@ -64,7 +64,7 @@ def test_the_sample_may_end_within_a_character(make, listed, monkeypatch, encodi
 def test_a_named_encoding(make, listed):
     make({"t.csv": "path,label\na.wav,臺灣\n".encode("big5")})
     assert listed("t.csv", "label", text_encoding="big5") == ["臺灣"]
-    with pytest.raises(CorpusError, match="--text-encoding"):
+    with pytest.raises(CorpusError, match="`text_encoding=`"):
         listed("t.csv", "label", text_encoding="utf-8")
 
 
@@ -119,11 +119,11 @@ def test_other_ways_to_give_a_span(make, listed):
         ("a.wav,1,5,2,0", "more cells"),
     ],
 )
-def test_a_bad_row_is_reported_in_place(make, row, problem):
+def test_a_bad_row_is_reported_in_place(make, listed, row, problem):
     make({"t.csv": f"path,start,end,channel\n\n{row}\nb.wav,1,2,0\n"})
-    bad, good = read_corpus("t.csv")
-    assert problem in bad.problem
-    assert (bad.origin, good.problem) == ("t.csv row 3", None)
+    (origin, bad), (_, good) = listed("t.csv", "origin problem")
+    assert problem in bad
+    assert (origin, good) == ("t.csv row 3", None)
 
 
 @pytest.mark.parametrize("separator", ",\t")
@@ -143,14 +143,14 @@ def test_choosing_columns(make, listed):
     columns = {"path": "Take", "speaker": "who", "channel": ""}
     assert listed("t.csv", FIELDS, columns=columns) == [("a.wav", "south", "1", None)]
     assert listed("t.csv", "label", columns=columns, label="REGION") == ["south/min"]
-    with pytest.raises(CorpusError, match="--column path=NAME"):
+    with pytest.raises(CorpusError, match="path=NAME"):
         listed("t.csv", "path")
     with pytest.raises(CorpusError, match=r"no 'city'.*take, region"):
         listed("t.csv", "path", columns=columns, label="city")
 
 
 @pytest.mark.parametrize(
-    ("header", "fix"), [("path,label,dialect", "--label"), ("file,wav,label", "--column path")]
+    ("header", "fix"), [("path,label,dialect", "`label=`"), ("file,wav,label", "path=NAME")]
 )
 def test_rival_columns(make, listed, header, fix):
     make({"t.csv": f"{header}\na.wav,b,c\n"})
@@ -199,7 +199,7 @@ def test_xlsx(make, listed, monkeypatch):
     book.save("t.xlsx")
     with pytest.raises(CorpusError, match="several sheets"):
         listed("t.xlsx", "path")
-    monkeypatch.setattr(xlsx, "MAX_UNPACKED_BYTES", 1000)
+    monkeypatch.setattr(tables, "MAX_UNPACKED_BYTES", 1000)
     with pytest.raises(CorpusError, match="limit"):
         listed("t.xlsx", "path")
 
@@ -207,7 +207,7 @@ def test_xlsx(make, listed, monkeypatch):
 @pytest.mark.parametrize("limit", ["MAX_TABLE_BYTES", "MAX_LINE_CHARACTERS"])
 def test_limits(make, listed, monkeypatch, limit):
     make({"t.csv": CLEAN})
-    monkeypatch.setattr(source, limit, 10)
+    monkeypatch.setattr(tables, limit, 10)
     with pytest.raises(CorpusError, match="limit"):
         listed("t.csv", "path")
 

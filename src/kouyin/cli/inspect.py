@@ -9,7 +9,7 @@ from kouyin.cli.census_tables import show_census
 from kouyin.cli.description import show_model
 from kouyin.cli.terminal import progress_bars
 from kouyin.corpus import Layout
-from kouyin.corpus.formats import is_table
+from kouyin.corpus.reading import is_table
 from kouyin.errors import CorpusError
 from kouyin.result import to_json
 

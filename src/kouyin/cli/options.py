@@ -89,10 +89,13 @@ def layout(
         list[str] | None, repeated("--merge", "OLD,OLD=NEW", "Rename or join labels.")
     ] = None,
     text_encoding: Annotated[str | None, Option(help="Of the table: gbk, utf-16, ...")] = None,
+    speaker_table: Annotated[
+        str | None, Option(metavar="FILE", help="A table that gives each speaker's label.")
+    ] = None,
 ) -> Layout:
     merged = {old: new for olds, new in pairs("--merge", merge).items() for old in commas([olds])}
-    columns = pairs("--column", column)
-    return Layout(label, columns, pattern, commas(keep), commas(drop), merged, text_encoding)
+    columns, kept, dropped = pairs("--column", column), commas(keep), commas(drop)
+    return Layout(label, columns, pattern, kept, dropped, merged, text_encoding, speaker_table)
 
 
 def listening(

@@ -2,93 +2,82 @@
 
 import re
 import unicodedata
-from collections.abc import Sequence
+from collections.abc import Iterable, Mapping, Sequence
+from functools import lru_cache
 
-from kouyin.corpus.layout import Layout
+from kouyin.corpus.cells import LabelError
 from kouyin.errors import CorpusError
+from kouyin.words import notice
 
 # A name outranks those after the next bar; two columns of equal rank are ambiguous.
 _USUAL = {
     "path": "filename path filepath audiofilepath audiopath wavpath wavfilename 路径 文件路径 "
     "音频路径 | file audio wav audiofile wavfile 文件 文件名 音频 音频文件 录音文件 "
-    "| clip recording 录音",
+    "| clip recording 录音 | 档名 档案名称 档案路径 音档 档案",
     "id": "id | uttid utteranceid | clipid | segmentid | utt | key | 编号",
     "speaker": "speakerid spkid clientid 说话人id 说话人编号 发音人编号 | speaker spk 说话人 "
-    "发音人 | speakername | talker",
+    "发音人 | speakername | talker | 语者 说话者",
     "gender": "gender | sex | 性别",
     "text": "text | sentence | transcript | transcription | 文本 | 转写",
-    "start": "start starttime starts startsec startseconds begin 开始 开始时间 | startms | offset",
-    "end": "end endtime ends endsec endseconds stop 结束 结束时间 | endms",
+    "start": "start starttime starts startsec startseconds begin 开始 开始时间 | startms | offset "
+    "| startsample",
+    "end": "end endtime ends endsec endseconds stop 结束 结束时间 | endms | endsample",
     "duration": "duration | durationms",
     "channel": "channel | 声道",
-    "label": "accent accents 口音 | label dialect subdialect accentlabel 标签 方言 "
+    "split": "split",
+    "label": "accent accents 口音 | label dialect subdialect accentlabel 标签 方言 | 腔调 "
     "| region 地区 区域 | province 省份 | class category 类别",
 }
 _RANKS = {role: [rank.split() for rank in names.split("|")] for role, names in _USUAL.items()}
 _ROLE_OF = {name: role for role, ranks in _RANKS.items() for rank in ranks for name in rank}
-
-
-class LabelError(CorpusError):
-    """The clips can be listed, but it is not clear where their labels are."""
+_SIMPLIFIED = str.maketrans(
+    "徑頻錄檔稱編號說説話發語別轉寫開時間結聲標籤簽調區類計總",
+    "径频录档称编号说说话发语别转写开时间结声标签签调区类计总",
+)
 
 
 class NoSuchLabelError(LabelError):
-    """The corpus lacks the column that `--label` names."""
+    """The corpus lacks the column that was named as the label."""
 
 
+@lru_cache(4096)
 def key(name: str) -> str:
-    """`Speaker ID`, `speaker_id` and `speakerId` are one name."""
-    return re.sub(r"[\W_]", "", unicodedata.normalize("NFKC", name).lower()) or name.strip()
+    """`Speaker ID`, `speaker_id` and `speakerId` are one name, as are `說話人` and `说话人`."""
+    plain = unicodedata.normalize("NFKC", name).lower().translate(_SIMPLIFIED)
+    return re.sub(r"[\W_]", "", plain) or name.strip()
 
 
-def roles_among(cells: Sequence[str], layout: Layout) -> set[str]:
+def roles_among(cells: Sequence[str], named: Mapping[str, str]) -> set[str]:
     """The roles that a row would fill if it were the header."""
-    known = _ROLE_OF | {key(name): role for role, name in _named(layout).items() if name}
+    known = _ROLE_OF | {key(name): role for role, name in named.items() if name}
     return {known[name] for name in map(key, cells) if name in known}
 
 
-def find_columns(header: Sequence[str], layout: Layout, where: str) -> dict[str, int]:
-    """Role -> position, for the roles that the header fills."""
-    keys = [key(name) for name in header]
-    named = _named(layout)
+def find_columns(
+    header: Sequence[str], named: Mapping[str, str], where: str, roles: Iterable[str] = _RANKS
+) -> dict[str, str]:
+    """Role -> column, for those of `roles` that the header fills."""
     taken = {key(name) for role, name in named.items() if role != "label"}
     found = {}
-    for role, usual in _RANKS.items():
-        option = "--label NAME" if role == "label" else f"--column {role}=NAME"
-        name = named.get(role)
+    for role in roles:
+        name, usual, is_label = named.get(role), _RANKS[role], role == "label"
         if name == "":
             continue
-        if name is None:
-            ranks = [set(rank) - taken for rank in usual]
-        else:
-            ranks = [{key(name)}]
-            if role == "label" and key(name) in usual[0]:
-                ranks.append(set(usual[0]))
-        matches = ([i for i, k in enumerate(keys) if k in rank] for rank in ranks)
+        ranks = [set(rank) - taken for rank in usual] if name is None else [{key(name)}]
+        if is_label and name and key(name) in usual[0]:  # Common Voice renamed accent to accents
+            ranks.append(set(usual[0]))
+        matches = ([cell for cell in header if key(cell) in rank] for rank in ranks)
         best = next(filter(None, matches), [])
-        best = [i for i in best if header[i] == name] or best
+        best = [cell for cell in best if cell == name] or best
+        option = notice("label_option") if is_label else notice("column_option", role=role)
+        facts = {"where": where, "role": role, "choice": option}
         if len(best) > 1:
-            rivals = " and ".join(repr(header[i]) for i in best)
-            raise (LabelError if role == "label" else CorpusError)(
-                f"{where}: {rivals} could each be the {role}. "
-                f"Choose with {option}, or rename one of them."
-            )
+            rivals = notice("rival_columns", names=", ".join(best), **facts)
+            raise (LabelError if is_label else CorpusError)(rivals)
         if best:
             found[role] = best[0]
         elif name:
-            raise (NoSuchLabelError if role == "label" else CorpusError)(
-                f"{where} has no {name!r} to use as the {role}. "
-                f"{option} can be: {', '.join(filter(None, header)) or 'nothing here'}."
-            )
+            names = ", ".join(filter(None, header)) or "-"
+            absent = notice("no_such_column", name=name, names=names, **facts)
+            raise (NoSuchLabelError if is_label else CorpusError)(absent)
     return found
-
-
-def find_label(names: Sequence[str], layout: Layout, where: str) -> str | None:
-    """The name that holds labels, in a format that fixes all the other roles."""
-    others = Layout(layout.label, dict.fromkeys(["path", "speaker", "start", "end"], ""))
-    position = find_columns(names, others, where).get("label")
-    return None if position is None else names[position]
-
-
-def _named(layout: Layout) -> dict[str, str]:
-    return ({} if layout.label is None else {"label": layout.label}) | dict(layout.columns)

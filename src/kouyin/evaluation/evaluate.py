@@ -1,5 +1,6 @@
 """Scoring a model, or comparing methods, on speakers that were never trained on."""
 
+import os
 from collections.abc import Mapping, Sequence
 from itertools import combinations, product
 from pathlib import Path
@@ -9,7 +10,7 @@ import numpy as np
 
 from kouyin import methods
 from kouyin.audit import audit
-from kouyin.corpus.reading import corpus_name
+from kouyin.corpus import Clip, corpus_names
 from kouyin.errors import CorpusError, UsageError
 from kouyin.evaluation import protocols
 from kouyin.evaluation.durations import by_seconds, cut_excerpts
@@ -56,7 +57,9 @@ def evaluate(
     systems = {model.method.name: model.method} if model else _systems(names, settings, sweep or {})
     clips = listed = intake.clips(corpora)
     if hold_out and Path(hold_out).exists():  # given by its path, not by its name
-        hold_out = corpus_name(hold_out)
+        given = [corpora] if isinstance(corpora, str | os.PathLike) else corpora
+        paths = [path for path in given if not isinstance(path, Clip)]
+        hold_out = (corpus_names([hold_out]) | corpus_names(paths))[Path(hold_out).resolve()]
     tested = [clip for clip in clips if clip.label and clip.speaker]
     if not tested:
         raise CorpusError(

@@ -1,0 +1,311 @@
+"""The one table reader: a file of any kind -> a header and rows of text.
+
+A new kind of file is one more entry in `READERS`.
+"""
+
+import io
+import json
+import re
+import warnings
+import zipfile
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from datetime import timedelta
+from itertools import chain, islice
+from pathlib import Path
+from typing import Any, NamedTuple
+
+from charset_normalizer import from_bytes
+
+from kouyin.corpus.cells import LabelError, is_audio, trim
+from kouyin.corpus.columns import key, roles_among
+from kouyin.corpus.layout import Layout
+from kouyin.errors import CorpusError, KouyinError
+from kouyin.words import Notice, notice
+
+MAX_TABLE_BYTES = 8 << 30
+MAX_LINE_CHARACTERS = 16 << 20
+MAX_KEYS = 1000
+MAX_UNPACKED_BYTES = 1 << 30
+MAX_COMPRESSION = 100
+MAX_EMPTY_CELLS = 1_000_000
+_HEADER_ROWS = 100
+_MAX_CELL_LINES = 200
+_SAMPLE_BYTES = 1 << 20
+# Any other candidate, even Windows-1252, wins now and then on a short Chinese table.
+_ENCODINGS = ["utf_8", "utf_16", "utf_16_le", "utf_16_be", "gb18030"]
+_CELL = {
+    mark: re.compile(rf'(?:^|[{mark}])(?: *=?"((?:[^"]|"")*+)" *(?=[{mark}]|\Z)|([^{mark}]*))')
+    for mark in ",\t;|，"
+}
+_COMMENTS = ("# ", "// ", "```")
+_TOTALS = ("total", "totals", "grandtotal", "合计", "总计")
+
+Rows = Iterator[tuple[int, list[str]]]
+Score = Callable[[Sequence[str]], int]
+"""How well a row would do as the header; 0 if it would not."""
+
+
+class NoTableError(CorpusError):
+    """The file does not list what was looked for."""
+
+
+class Table(NamedTuple):
+    header: list[str]
+    rows: Iterable[tuple[int, list[str] | Notice]]
+    """Each row's number, and its cells or the reason why it has none."""
+    decimal_comma: bool = False
+
+    def records(
+        self, columns: Mapping[str, str], subject: str
+    ) -> Iterator[tuple[int, dict[str, str], Notice | None]]:
+        """Each row's number, text by role, and problem. `subject` is the role that it is about."""
+        width, heading = len(self.header), key(columns[subject])
+        places = {role: self.header.index(name) for role, name in columns.items()}
+        for number, cells in self.rows:
+            if isinstance(cells, Notice):
+                yield number, dict.fromkeys(places, ""), cells
+                continue
+            cells += [""] * (width - len(cells))
+            fields = {role: trim(cells[place]) for role, place in places.items()}
+            if not is_audio(fields[subject]):
+                first = next(filter(None, map(trim, cells)), "")
+                is_note = not first or first.startswith(_COMMENTS) or key(first) in _TOTALS
+                if is_note or key(fields[subject]) == heading:  # as where two tables were joined
+                    continue
+            yield number, fields, notice("row_too_long") if any(map(trim, cells[width:])) else None
+
+
+def open_table(file: Path, layout: Layout, subject: str = "path") -> Table:
+    """Open a table with a row for each `subject`: a recording's "path", or a "speaker"."""
+
+    def score(cells: Sequence[str]) -> int:
+        roles = roles_among(cells, layout.named)
+        if subject == "path":
+            return len(roles) * ("path" in roles)
+        names_people = "speaker" in roles or ("id" in roles and bool(roles & {"label", "gender"}))
+        return len(roles) * (names_people and len(cells) > 1 and not roles & {"path", "text"})
+
+    if file.suffix.lower() in UNREAD:
+        raise LabelError(notice("table_kind_not_read", file=str(file)))
+    table = READERS.get(file.suffix.lower(), _delimited)(file, layout, score)
+    if score(table.header):
+        return table
+    names = ", ".join(table.header)[:200]
+    reason = "table_without_column" if names else "table_empty"
+    raise NoTableError(notice(reason, file=str(file), role=subject, names=names))
+
+
+def lines(file: Path, layout: Layout) -> Iterator[str]:
+    """The lines of a text file, without their ends."""
+    if file.stat().st_size > MAX_TABLE_BYTES:
+        raise CorpusError(notice("table_too_large", file=str(file), limit=MAX_TABLE_BYTES >> 30))
+    try:
+        with file.open(encoding=layout.text_encoding or _encoding(file)) as text:
+            while line := text.readline(limit := MAX_LINE_CHARACTERS):
+                if len(line) == limit:
+                    raise CorpusError(notice("table_line_too_long", file=str(file), limit=limit))
+                yield line.strip("\ufeff\n\x1a")
+    except UnicodeError:
+        raise CorpusError(notice("table_not_text", file=str(file))) from None
+
+
+def _encoding(file: Path) -> str:
+    with file.open("rb") as binary:
+        sample = binary.read(_SAMPLE_BYTES)
+    if len(sample) == _SAMPLE_BYTES:  # end on a whole character
+        sample = sample.rstrip(bytes(range(0x30, 0x100)))
+        sample += b"\n" * (len(sample) % 2)
+    # No threshold of tidiness: a short table of ids and labels looks nothing like prose.
+    best = from_bytes(
+        sample, cp_isolation=_ENCODINGS, threshold=9, preemptive_behaviour=False
+    ).best()
+    if best is None:
+        raise UnicodeError
+    # Big5 passes for GBK's rare characters, and no detector tells them apart on a few labels.
+    is_rare = (
+        best.encoding != "utf_8"
+        and b"\0" not in sample
+        and "\ufffd" in sample.decode("gb2312", "replace")
+    )
+    if is_rare and "\ufffd" not in sample.decode("cp950", "replace"):
+        raise CorpusError(notice("table_may_be_big5", file=str(file)))
+    return best.encoding
+
+
+def _below_header(rows: Rows, score: Score) -> Table:
+    """Find the header among titles, notes and empty rows. Failing that, give the widest row."""
+    head = list(islice((row for row in rows if any(map(trim, row[1]))), _HEADER_ROWS))
+    if not head:
+        return Table([], ())
+    if all(len(cells) == 1 for _, cells in head) and is_audio(trim(head[0][1][0])):
+        return Table(["path"], chain(head, rows))  # a bare list of files
+    fits = [(score(cells) or len(cells) / (len(cells) + 1)) for _, cells in head]
+    top = fits.index(max(fits))
+    return Table(list(map(trim, head[top][1])), chain(head[top + 1 :], rows))
+
+
+def _delimited(file: Path, layout: Layout, score: Score) -> Table:
+    rest = lines(file, layout)
+    head = list(islice(rest, _HEADER_ROWS))
+
+    def fit(mark: str) -> tuple[int, int]:
+        rows = [_split(line[:10_000], mark) for line in head]
+        return max(((score(row), len(row)) for row in rows), default=(0, 0))
+
+    mark = max(_CELL, key=fit)
+    if head and head[0].startswith("client_id\tpath\t"):  # Common Voice never quotes
+        rows: Iterator[list[str]] = (line.split("\t") for line in chain(head, rest))
+    else:
+        rows = _quoted_rows(chain(head, rest), mark)
+    return _below_header(enumerate(rows, 1), score)._replace(decimal_comma=mark == ";")
+
+
+def _quoted_rows(source: Iterator[str], mark: str) -> Iterator[list[str]]:
+    """The csv module would let a transcript's stray quotation mark swallow the rows after it."""
+    put_back: list[str] = []
+
+    def next_line() -> str | None:
+        return put_back.pop() if put_back else next(source, None)
+
+    while (line := next_line()) is not None:
+        if line.count('"') % 2 and re.search(f'(^|[{mark}]) *"', line):
+            record = [line]
+            for more in islice(iter(next_line, None), _MAX_CELL_LINES):
+                record.append(more)
+                if more.count('"') % 2:
+                    break
+            # A line break within a cell, unless the lines are rows with a recording each.
+            recordings = sum(any(map(is_audio, re.findall(r".\.\w+", part))) for part in record)
+            if (whole := "\n".join(record)).count('"') % 2 == 0 and recordings <= 1:
+                line = whole
+            else:
+                put_back += reversed(record[1:])
+        yield _split(line, mark)
+
+
+def _split(record: str, mark: str) -> list[str]:
+    if '"' not in record:
+        return record.split(mark)
+    # The leading space keeps an empty first cell from being a match of no length.
+    cells = [
+        quoted.replace('""', '"') or bare for quoted, bare in _CELL[mark].findall(f" {record}")
+    ]
+    return [cells[0].lstrip(), *cells[1:]]
+
+
+def _json_lines(file: Path, layout: Layout, _: Score) -> Table:
+    # Numbers stay as they were written, since they may be ids.
+    decoder = json.JSONDecoder(parse_int=str, parse_float=str, parse_constant=str, strict=False)
+
+    def objects() -> Iterator[tuple[int, dict[str, Any] | None]]:
+        for number, line in enumerate(lines(file, layout), 1):
+            text = line.strip().strip("[],")  # an array with one object a line will do
+            if text and not text.startswith(_COMMENTS):
+                try:
+                    record = decoder.decode(text)
+                except (ValueError, RecursionError):
+                    record = None
+                yield number, record if isinstance(record, dict) else None
+
+    def row(record: dict[str, Any]) -> list[str]:
+        cells = {key(name): _text(value) for name, value in record.items()}
+        return [cells.get(name, "") for name in header]
+
+    header: dict[str, str] = {}  # writers leave out empty values, so any line may bring a key
+    for _number, record in objects():
+        header.update((key(name), name) for name in record or ())
+        if len(header) > MAX_KEYS:
+            raise CorpusError(notice("table_too_many_keys", file=str(file), limit=MAX_KEYS))
+    if not header:
+        raise NoTableError(notice("table_not_json_lines", file=str(file)))
+    bad = notice("row_not_json")
+    return Table([*header.values()], ((n, bad if r is None else row(r)) for n, r in objects()))
+
+
+def _workbook(file: Path, _: Layout, score: Score) -> Table:
+    sheets = {title: _below_header(rows, score) for title, rows in _sheets(file)}
+    fitting = [title for title, table in sheets.items() if score(table.header)]
+    if len(fitting) > 1:
+        raise CorpusError(notice("table_several_sheets", file=str(file), names=", ".join(fitting)))
+    return sheets[fitting[0]] if fitting else next(iter(sheets.values()), Table([], ()))
+
+
+def _sheets(file: Path) -> Iterator[tuple[str, Rows]]:
+    import openpyxl  # slow to import
+
+    def guarded(items: Iterator[Any]) -> Iterator[Any]:
+        try:
+            yield from items
+        except (KouyinError, OSError):
+            raise
+        except Exception as error:  # openpyxl lets through whatever its parsers raise
+            raise CorpusError(notice("table_damaged", file=str(file), cause=str(error))) from error
+
+    def visible() -> Iterator[tuple[str, Rows]]:
+        with zipfile.ZipFile(file) as archive:
+            parts = archive.infolist()
+        if sum(part.file_size for part in parts) > MAX_UNPACKED_BYTES or any(
+            part.file_size > (1 << 20) + MAX_COMPRESSION * part.compress_size for part in parts
+        ):
+            raise CorpusError(notice("workbook_too_large", file=str(file)))
+        book = openpyxl.load_workbook(io.BytesIO(file.read_bytes()), read_only=True, data_only=True)
+        for sheet in book.worksheets:
+            if sheet.sheet_state == "visible":
+                yield sheet.title, guarded(_sheet_rows(sheet, file))
+
+    warnings.filterwarnings("ignore", module="openpyxl")  # about styles and extensions
+    return guarded(visible())
+
+
+def _sheet_rows(sheet: Any, file: Path) -> Rows:
+    from openpyxl.utils import range_boundaries
+
+    merged: dict[int, dict[int, int]] = {}  # first row -> column -> last row
+    with sheet._get_source() as xml:  # read-only mode does not report merged cells
+        text = b""
+        while block := xml.read(1 << 20):
+            text = text[-64:] + block
+            for span in re.findall(rb'mergeCell ref="([A-Z]+\d+:[A-Z]+\d+)"', text):
+                column, first, _, last = (edge or 0 for edge in range_boundaries(span.decode()))
+                merged.setdefault(first, {})[column - 1] = last
+    sheet.reset_dimensions()  # some writers state a wrong size
+    carried: dict[int, tuple[int, str]] = {}
+    allowance = MAX_EMPTY_CELLS
+    for number, row in enumerate(islice(sheet.iter_rows(), 1 << 20), 1):  # Excel's own limit
+        cells = ["" if c.value is None else _text(c.value, c.number_format) for c in row]
+        for column, last in merged.get(number, {}).items():
+            carried[column] = last, "".join(cells[column : column + 1])
+        for column, (last, value) in carried.items():
+            if number <= last:
+                cells += [""] * (column + 1 - len(cells))
+                cells[column] = value
+        empty = cells.count("")
+        if (allowance := allowance + 20 * (len(cells) - empty) - empty) < 0:
+            raise CorpusError(notice("workbook_too_large", file=str(file)))
+        if len(cells) > empty:
+            yield number, cells
+
+
+def _text(value: object, number_format: str = "General") -> str:
+    """A value of JSON's or of a workbook's, as a person would have typed it."""
+    if isinstance(value, dict):  # Hugging Face's {"audio": {"path": ...}}
+        value = value.get("path")
+    elif isinstance(value, list) and len(value) <= 1:
+        value = value[0] if value else None
+    elif isinstance(value, timedelta):
+        value = value.total_seconds()
+    elif isinstance(value, float) and value.is_integer():
+        value = int(value)
+    if type(value) is int and not number_format.strip("0"):
+        return str(value).zfill(len(number_format))  # 7, shown as 007
+    return "" if value is None else str(value)
+
+
+READERS: dict[str, Callable[[Path, Layout, Score], Table]] = {
+    **dict.fromkeys([".csv", ".tsv", ".tab", ".txt"], _delimited),
+    **dict.fromkeys([".jsonl", ".ndjson", ".json"], _json_lines),
+    **dict.fromkeys([".xlsx", ".xlsm"], _workbook),
+}
+UNREAD = (".xls", ".xlsb", ".ods", ".numbers", ".et", ".parquet", ".arrow", ".feather")
+PROSE = (".txt", ".json")
+"""More often a transcript or a note than a table."""
