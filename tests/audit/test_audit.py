@@ -8,7 +8,8 @@ import voices
 
 from kouyin.audio.listening import Listening
 from kouyin.audit import audit, findings
-from kouyin.corpus import Clip
+from kouyin.audit.channel import measure
+from kouyin.corpus import Clip, read_corpora
 
 SPEAKERS = 8
 TIME = np.arange(2 * voices.RATE) / voices.RATE
@@ -58,7 +59,9 @@ def make(folder, writers, accent=voices.OTHER_BOTH):
             path = folder / f"secret{speaker}"
             writer(path, spoken(accent if index else voices.STANDARD, speaker))
             gender = voices.gender(speaker)
-            clips.append(Clip(str(path), speaker=path.name, label=label, gender=gender))
+            clips.append(
+                Clip(str(path), speaker=path.name, label=label, gender=gender, text="你好")
+            )
     return clips
 
 
@@ -66,6 +69,10 @@ def kinds(clips, **keywords):
     found = audit(clips, **keywords)
     assert not any("secret" in finding.text for finding in found)
     return [finding.kind for finding in found]
+
+
+def graded(clips):
+    return [(finding.severity, finding.kind) for finding in audit(clips)]
 
 
 @pytest.fixture
@@ -102,7 +109,7 @@ def test_a_planted_cue_is_named_and_no_other(tmp_path, kind, writer):
 def test_bit_rate(tmp_path):
     writers = {"north": encoded("mp3", "mp3", 64_000), "south": encoded("mp3", "mp3", 128_000)}
     (finding,) = audit(make(tmp_path, writers))
-    assert "64 kbit/s against 128 kbit/s" in finding.text
+    assert "64 against 128 kbit/s" in finding.text
 
 
 @pytest.mark.parametrize(
@@ -125,26 +132,77 @@ def test_prompts_that_all_or_none_share_are_harmless(clean):
 
 def test_a_finding_gives_its_figures_and_repeats(quiet_south):
     (finding,) = audit(quiet_south, seed=3)
-    assert "north can be told from south by the recording channel alone" in finding.text
-    assert "100% of unseen speakers" in finding.text
+    assert "north can be told from south by the recording level" in finding.text
+    assert "8 of 8 held-out speakers of north" in finding.text
+    assert finding.severity == "confound"
     assert audit(quiet_south, seed=3) == [finding]
 
 
 def test_many_clips_of_few_speakers_prove_nothing(quiet_south):
-    assert kinds(quiet_south[SPEAKERS - 3 : SPEAKERS + 3] * 20) == []
+    found = graded(quiet_south[SPEAKERS - 3 : SPEAKERS + 3] * 20)
+    assert found == [("suspect", "level"), ("unchecked", "sample size")]
+
+
+def women_against_men(folder, count, mens_writer):
+    clips = []
+    for speaker in range(2 * count):
+        woman, path = voices.gender(speaker) == "female", folder / f"secret{speaker}"
+        (write if woman else mens_writer)(path, spoken(voices.STANDARD, speaker))
+        clips.append(Clip(str(path), speaker=path.name, label="north" if woman else "south"))
+    return clips
+
+
+def telephone(path, samples):
+    hz = np.fft.rfftfreq(len(samples), 1 / voices.RATE)
+    band = np.fft.irfft(np.fft.rfft(samples) * ((hz > 300) & (hz < 3400)))
+    voices.write_wav(path, band[::2], 8000)
+
+
+def test_five_studio_women_against_five_men_on_a_telephone(tmp_path):
+    found = graded(women_against_men(tmp_path, 5, telephone))
+    assert found[:3] == [("suspect", "format"), ("suspect", "pitch"), ("suspect", "bandwidth")]
+    assert found[-1] == ("unchecked", "sample size")
+
+
+def test_pitch_tells_women_from_men_and_a_gender_column_does_not_repeat_it(tmp_path):
+    clips = women_against_men(tmp_path, SPEAKERS, write)
+    assert graded(clips)[0] == ("confound", "pitch")
+    listed = kinds([replace(clip, gender=voices.gender(i)) for i, clip in enumerate(clips)])
+    assert listed[0] == "gender"
+    assert "pitch" not in listed
+
+
+@pytest.mark.parametrize("writer", [write, telephone])
+@pytest.mark.parametrize(("speaker", "hz"), [(0, 125), (1, 205)])
+def test_pitch_survives_a_telephone_line(tmp_path, writer, speaker, hz):
+    writer(path := tmp_path / "clip", spoken(voices.STANDARD, speaker))
+    assert 2 ** measure(Listening(), Clip(str(path)))["pitch"] == pytest.approx(hz, rel=0.15)
+
+
+def test_what_could_not_be_checked_is_said(clean):
+    def gaps(clips):
+        found = audit(clips)
+        assert {finding.severity for finding in found} == {"unchecked"}
+        return [(f.kind, "south" in f.text, "north" in f.text, f.casts_doubt) for f in found]
+
+    assert gaps(clean[: SPEAKERS + 1]) == [("sample size", True, False, True)]
+    assert gaps([replace(c, text=None) for c in clean]) == [("text", True, True, False)]
+    gone = [replace(c, path="gone", gender=None) if c.label == "south" else c for c in clean]
+    assert gaps(gone) == [("recording", True, False, True), ("gender", True, False, True)]
 
 
 def test_a_cue_within_a_branch_beside_partial_and_missing_labels(tmp_path):
     writers = {"south": write, "south/east": write, "south/west": quieter, None: quieter}
     (finding,) = audit(make(tmp_path, writers))
     assert "south/east can be told from south/west" in finding.text
-    assert f"({2 * SPEAKERS} tried)" in finding.text
+    assert "8 of 8 of south/west" in finding.text
 
 
 def test_without_ids_there_is_no_accuracy(quiet_south):
     found = audit([replace(clip, speaker=None) for clip in quiet_south])
     assert [finding.kind for finding in found] == ["level", "speakers"]
-    assert not any("%" in finding.text or "unseen" in finding.text for finding in found)
+    assert found[0].severity == "suspect"
+    assert not any("%" in finding.text or "held-out" in finding.text for finding in found)
 
 
 def test_bad_clips_are_passed_over(quiet_south, tmp_path):
@@ -154,7 +212,7 @@ def test_bad_clips_are_passed_over(quiet_south, tmp_path):
     bad = [replace(first, path=str(tmp_path / name), speaker=name) for name in ("junk", "gone")]
     bad += [replace(first, start=99), replace(first, channel=5), replace(first, problem="bad")]
     assert kinds(quiet_south + bad) == ["level"]
-    assert kinds(bad) == kinds([]) == []
+    assert kinds(bad) == kinds([]) == ["labels"]
     assert kinds([replace(clip, path=str(tmp_path / "silent")) for clip in quiet_south]) == []
 
 
@@ -165,7 +223,7 @@ def test_spans_of_one_headerless_recording(tmp_path):
         Clip(str(path), speaker=str(s), label="ab"[s // SPEAKERS], start=2 * s, end=2 * s + 2)
         for s in range(2 * SPEAKERS)
     ]
-    assert kinds(clips, listening=Listening(voices.RATE)) == ["level"]
+    assert kinds(clips, listening=Listening(voices.RATE)) == ["level", "text"]
 
 
 @pytest.mark.parametrize(("thorough", "most"), [(False, 150), (True, 400)])
@@ -176,3 +234,8 @@ def test_the_sample_is_bounded_and_reaches_a_rare_label(monkeypatch, thorough, m
     audit(clips, thorough=thorough)
     assert len(heard) == len({clip.speaker for clip in heard}) == most
     assert sum(clip.label == "b" for clip in heard) == 10
+
+
+@pytest.mark.parametrize("name", ["mandarin-cv", "vietnamese"])
+def test_ordinary_corpora_raise_no_doubt(shared, name):
+    assert not [f for f in audit(read_corpora([shared / "speech" / name])) if f.casts_doubt]

@@ -39,11 +39,29 @@ def test_the_page_holds_every_part_and_labels_stay_text(evaluation, visit, tmp_p
     assert "female" in page.inner_text("#groups")
 
 
-def test_a_finding_weighs_on_the_verdict(evaluation, tmp_path):
-    doubted = replace(evaluation, findings=[Finding("level", "<u>北 is louder.")])
-    verdict = written(doubted, tmp_path).read_text("utf-8").partition("</section>")[0]
-    assert "may not be about accent" in verdict
-    assert "&lt;u&gt;北 is louder." in verdict
+@pytest.mark.parametrize(
+    ("kind", "severity", "tone", "headline"),
+    [
+        ("level", "confound", "wary", "may not be about accent"),
+        ("level", "suspect", "wary", "may not be about accent"),
+        ("sample size", "unchecked", "wary", "could not check"),
+        ("text", "unchecked", "good", "tells these accents apart"),
+    ],
+)
+def test_a_finding_comes_before_any_accuracy(evaluation, tmp_path, kind, severity, tone, headline):
+    doubted = replace(evaluation, findings=[Finding(kind, "<u>北 is louder.", severity)])
+    page = written(doubted, tmp_path).read_text("utf-8")
+    lead = page.partition(f'<section id="verdict" class="{tone}">')[2].partition("%")[0]
+    assert headline in lead
+    assert "&lt;u&gt;北 is louder." in lead
+    assert ("found no confound" in page) == (tone == "good")
+
+
+@pytest.mark.parametrize(("count", "tone"), [(1, "good"), (30, "wary")])
+def test_skipped_clips_come_before_any_accuracy(evaluation, tmp_path, count, tone):
+    page = written(replace(evaluation, skipped=["gone.wav"] * count), tmp_path).read_text("utf-8")
+    lead = page.partition(f'<section id="verdict" class="{tone}">')[2].partition("%")[0]
+    assert f"leave out {count} of {count + evaluation.clips} clips" in lead
 
 
 def test_chance_is_called_chance(evaluation, tmp_path):

@@ -1,4 +1,4 @@
-"""What a clip shows of how it was recorded, as far as possible apart from what was said."""
+"""What a clip shows of its recording and its speaker, apart from what was said."""
 
 import math
 import os
@@ -25,6 +25,9 @@ _SECONDS = 8
 _HZ = np.fft.rfftfreq(HOP, 1 / RATE)
 _AUDIBLE_DB = 65  # below the spectrum's peak: under any fricative, above a filter's stop band
 _SILENCE = 1e-12
+_PITCH_FRAME, _PITCH_FFT = RATE // 20, 2048
+_LAGS = np.arange(RATE // 330, RATE // 65)  # of a speaking voice's median
+_VOICED, _LEAST_VOICED_FRAMES = 0.25, 5
 
 
 def measure(listening: Listening, clip: Clip) -> Traits:
@@ -40,7 +43,8 @@ def measure(listening: Listening, clip: Clip) -> Traits:
         return {}
     if 0 < (seconds := min(end, duration) - start) < math.inf:
         traits["length"] = math.log2(seconds)
-    return traits | _sound(np.concatenate(blocks))
+    samples = np.concatenate(blocks)
+    return traits | _sound(samples) | _pitch(samples)
 
 
 def _header(path: str, listening: Listening) -> tuple[Traits, float]:
@@ -81,6 +85,22 @@ def _sound(samples: Samples) -> Traits:
         "noise spectrum": bands - np.median(bands),
         "bandwidth": _HZ[whole >= whole.max() * 10 ** (-_AUDIBLE_DB / 10)][-1],
     }
+
+
+def _pitch(samples: Samples) -> Traits:
+    """The median, by autocorrelation. It needs no tracker, which takes seconds to import."""
+    frames = np.lib.stride_tricks.sliding_window_view(samples, _PITCH_FRAME)[:: _PITCH_FRAME // 2]
+    frames = frames[np.argsort(frames.var(axis=1))[len(frames) // 2 :]]
+    frames = np.maximum(frames, 0)  # rectifying restores a fundamental that a telephone removed
+    frames -= frames.mean(axis=1, keepdims=True)
+    # Magnitudes in place of powers, or one strong harmonic would pass for the fundamental.
+    magnitudes = np.abs(spectra(frames, np.hanning(_PITCH_FRAME), _PITCH_FFT))
+    hz = np.fft.rfftfreq(_PITCH_FFT, 1 / RATE)
+    correlation = np.fft.irfft(magnitudes * ((hz > 60) & (hz < 1000)))
+    peaks = correlation[:, _LAGS]
+    best = (peaks * _LAGS**0.2).argmax(axis=1)  # the window favours short lags
+    lags = _LAGS[best][peaks.max(axis=1) > _VOICED * correlation[:, 0]]
+    return {"pitch": math.log2(RATE / np.median(lags))} if len(lags) >= _LEAST_VOICED_FRAMES else {}
 
 
 def _decibels(power: Array) -> Array:

@@ -1,7 +1,7 @@
-"""What could give a label away: how speakers are compared on it, and how it is put in words."""
+"""What could give a label away, and how speakers are compared on it."""
 
 from collections import Counter
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass
 from itertools import pairwise
 from typing import Any
@@ -11,41 +11,40 @@ import numpy as np
 from kouyin.arrays import Array
 from kouyin.audit.channel import BAND_EDGES, Traits
 from kouyin.corpus import Clip
+from kouyin.words import notice
 
 Values = Sequence[Sequence[Any]]
-"""For each voice, the value of each of its clips."""
+"""For each speaker, the value of each of their clips."""
+Facts = dict[str, Any]
 _MOST_CATEGORIES = 2000
 
 
 @dataclass(frozen=True)
 class Category:
     kind: str
-    name: str
-    advice: str
-    wording: str
-    """Of the value whose share differs most. It holds `{}` if a finding may quote the value."""
 
-    def alike(self, values: Values) -> Array:
-        """The chance that a clip of each of two voices has the same value."""
+    def similarity(self, values: Values) -> Array:
+        """The chance that a clip of each of two speakers has the same value."""
         shares = _shares(values)[1]
         return shares @ shares.T
 
-    def difference(self, values: Values, inside: Array) -> str | None:
+    def difference(self, values: Values, inside: Array) -> Facts | None:
+        """The value whose share differs most between the sides."""
         names, shares = _shares(values)
-        if not names or "{}" not in self.wording:
-            return self.wording if names else None
+        if not names:
+            return None
         own, rest = shares[inside].mean(axis=0), shares[~inside].mean(axis=0)
         most = int(np.argmax(own - rest))
         # A corpus goes by its path when two have the same name, and findings hold no paths.
-        name = "the same one" if "/" in names[most] else names[most]
-        return f"{own[most]:.0%} against {rest[most]:.0%} {self.wording.format(name)}"
+        name = notice("audit_same_one") if {"/", "\\"} & set(names[most]) else names[most]
+        return {"own": own[most], "rest": rest[most], "value": name}
 
 
 def _shares(values: Values) -> tuple[list[str], Array]:
-    """The values that several voices have, and their share of each voice's clips."""
+    """The values that several speakers have, and their share of each speaker's clips."""
     counts = [Counter(own) for own in values]
     spread = Counter(value for own in counts for value in own).most_common(_MOST_CATEGORIES)
-    columns = {value: column for column, (value, voices) in enumerate(spread) if voices > 1}
+    columns = {value: column for column, (value, speakers) in enumerate(spread) if speakers > 1}
     shares = np.zeros((len(values), len(columns)))
     for row, own in enumerate(counts):
         for value in own.keys() & columns.keys():
@@ -56,28 +55,27 @@ def _shares(values: Values) -> tuple[list[str], Array]:
 @dataclass(frozen=True)
 class Quantity:
     kind: str
-    name: str
-    advice: str
     least: float
     """A smaller gap between averages does not matter, and could come from the accent itself."""
-    show: Callable[[float], str]
+    log2: bool = False
+    """Whether values, and so `least`, are logarithms."""
     parts: Sequence[str] = ("",)
     """Where a value has several parts, what to call each."""
 
-    def alike(self, values: Values) -> Array:
+    def similarity(self, values: Values) -> Array:
         points = _means(values)
         distances = np.linalg.norm(points[:, None] - points, axis=2)
         return np.exp(-np.square(distances / max(np.median(distances), self.least)))
 
-    def difference(self, values: Values, inside: Array) -> str | None:
+    def difference(self, values: Values, inside: Array) -> Facts | None:
+        """The average of each side, if the gap matters."""
         points = _means(values)
-        own, rest = points[inside].mean(axis=0), points[~inside].mean(axis=0)
-        part = int(np.argmax(np.abs(own - rest)))
-        if abs(own[part] - rest[part]) < self.least:
-            return None
-        return (
-            f"on average {self.show(own[part])} against {self.show(rest[part])}{self.parts[part]}"
-        )
+        sides = np.array([points[inside].mean(axis=0), points[~inside].mean(axis=0)])
+        gaps = np.ptp(sides, axis=0)
+        part = int(np.argmax(gaps))
+        own, rest = np.exp2(sides[:, part]) if self.log2 else sides[:, part]
+        facts = {"own": own, "rest": rest, "part": self.parts[part]}
+        return facts if gaps[part] >= self.least else None
 
 
 def _means(values: Values) -> Array:
@@ -91,80 +89,18 @@ def listed(clip: Clip) -> Traits:
     return {kind: value for kind, value in traits.items() if value}
 
 
-Cue = Category | Quantity
-_CHANNEL = "the recording channel alone, through its "
-_SAME_ROOMS = (
-    "Record each label in the same rooms and on the same devices, or test on a corpus that was."
+CUES: tuple[Category | Quantity, ...] = (
+    Category("corpus"),
+    Category("format"),
+    Category("gender"),
+    # Three semitones: accents move a speaker's median by less, and the sexes lie about nine apart.
+    Quantity("pitch", 3 / 12, log2=True),
+    Quantity("bandwidth", 500),
+    Quantity("bit rate", 0.3, log2=True),
+    Quantity("noise", 3),
+    Quantity("noise spectrum", 3, parts=[f"{low}-{high}" for low, high in pairwise(BAND_EDGES)]),
+    Quantity("level", 3),
+    Quantity("length", 0.3, log2=True),
+    Category("text"),
 )
-CUES: tuple[Cue, ...] = (
-    Category(
-        "format",
-        _CHANNEL + "file format",
-        "Get each label in the same format: converting afterwards leaves a codec's traces.",
-        "of clips are {}",
-    ),
-    Quantity(
-        "bit rate",
-        _CHANNEL + "bit rate",
-        "Encode each label from its originals at the same bit rate.",
-        0.3,
-        lambda octaves: f"{2**octaves:.0f} kbit/s",
-    ),
-    Quantity(
-        "bandwidth",
-        _CHANNEL + "bandwidth",
-        "Filter all recordings to the narrowest band among them.",
-        500,
-        lambda hz: f"{hz / 1000:.1f} kHz",
-    ),
-    Quantity(
-        "level",
-        _CHANNEL + "level",
-        "Models ignore the level, but it points to different equipment: check how each label "
-        "was recorded.",
-        3,
-        "{:.0f} dBFS".format,
-    ),
-    Quantity(
-        "noise",
-        _CHANNEL + "background noise",
-        _SAME_ROOMS,
-        3,
-        "{:.0f} dB".format,
-        [" below the speech"],
-    ),
-    Quantity(
-        "noise spectrum",
-        _CHANNEL + "background spectrum",
-        _SAME_ROOMS,
-        3,
-        "{:+z.0f} dB".format,
-        [f" from {low} to {high} Hz" for low, high in pairwise(BAND_EDGES)],
-    ),
-    Category(
-        "gender",
-        "gender alone",
-        "Balance the genders within each label, and read the results by gender.",
-        "of speakers are {}",
-    ),
-    Category(
-        "corpus",
-        "the corpus alone",
-        "Take each label from each corpus, read the results by corpus, and try "
-        "`evaluate --hold-out`.",
-        "of speakers are in {}",
-    ),
-    Quantity(
-        "length",
-        "clip length alone",
-        "Check that each label had the same task, or even the clips out with --max-speech.",
-        0.3,
-        lambda octaves: f"{2**octaves:.1f} s",
-    ),
-    Category(
-        "text",
-        "the prompt text alone",
-        "Have each label read the same prompts, or test on prompts that training never had.",
-        "speakers share prompts mostly within their label",
-    ),
-)
+"""Of cues that tell a label equally well, the earlier is the likelier cause."""
