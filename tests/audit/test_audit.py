@@ -175,7 +175,8 @@ def test_pitch_tells_women_from_men_and_a_gender_column_does_not_repeat_it(tmp_p
 @pytest.mark.parametrize("writer", [write, telephone])
 @pytest.mark.parametrize(("speaker", "hz"), [(0, 125), (1, 205)])
 def test_pitch_survives_a_telephone_line(tmp_path, writer, speaker, hz):
-    writer(path := tmp_path / "clip", spoken(voices.STANDARD, speaker))
+    # In a shorter clip, the few tones that happen to be loud would move the median.
+    writer(path := tmp_path / "clip", voices.utterance(voices.STANDARD, speaker, 0, 8))
     assert 2 ** measure(Listening(), Clip(str(path)))["pitch"] == pytest.approx(hz, rel=0.15)
 
 

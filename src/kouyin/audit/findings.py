@@ -1,6 +1,5 @@
 """Trying each cue on each label, and saying what was found and what could not be checked."""
 
-import math
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from functools import partial
@@ -8,11 +7,11 @@ from typing import Literal
 
 import numpy as np
 
-from kouyin.arrays import Array
 from kouyin.audio.listening import Listening
 from kouyin.audit.channel import Traits, measure
 from kouyin.audit.cues import CUES, listed
 from kouyin.audit.sample import Contrast, Speaker, contrasts, draw, group_speakers, in_turn
+from kouyin.audit.separation import Trial, trials
 from kouyin.corpus import Clip
 from kouyin.decision.hierarchy import Hierarchy
 from kouyin.words import notice
@@ -26,12 +25,10 @@ _FALSE_CONFOUNDS = 0.025
 """The most that a corpus with no confound may risk, over all cues and labels together."""
 _FALSE_SUSPECTS = 0.1
 """The same for each cue, which must also be nearly perfect."""
-_MATTERS, _NEARLY_PERFECT = 0.6, 0.9
 _ENOUGH_A_SIDE = 7
 """With fewer, even a perfect cue may fall short of significance."""
 _CHECKS = {"recording": {"level"}, "gender": {"gender", "pitch"}, "text": {"text"}}
 """Each check needs enough speakers for whom one of these cues is known."""
-_LUCKY_SHUFFLES, _BATCH = 20, 500
 
 
 @dataclass(frozen=True)
@@ -124,40 +121,18 @@ def judge(
         values = [[clip[cue.kind] for clip in own if cue.kind in clip] for own in traits]
         if any(values) and np.ptp(similarity := cue.similarity([own for own in values if own])):
             varying.append((cue, values, similarity))
+    alpha = _FALSE_CONFOUNDS / max(1, len(varying)) / len(every)
     ranked = []
     for cue, values, similarity in varying:
-        known, candidates = np.array([bool(own) for own in values]), []
-        for contrast in (whole.among(known) for whole in every):
-            if min(contrast.sizes) < 2:  # one is held out, and must have another to resemble
-                continue
-            inside, rows = contrast.inside, np.cumsum(known)[contrast.rows] - 1
-            pairs = similarity[np.ix_(rows, rows)]
-            votes = _held_out_votes(pairs, inside, people[contrast.rows])
-            accuracy = round(0.5 + (votes[inside].mean() + votes[~inside].mean()) / 4, 9)
-            compared = [values[row] for row in contrast.rows]
-            if accuracy >= _MATTERS and (facts := cue.difference(compared, inside)):
-                candidates.append((accuracy, contrast, pairs, votes, facts))
-        found: dict[Severity, tuple[float, Finding]] = {}
-        for accuracy, contrast, pairs, votes, facts in sorted(candidates, key=lambda c: -c[0]):
-            significant = partial(_beyond_chance, pairs, contrast.inside, rng)
-            # A perfect split and its mirror image are all that a handful of speakers can show.
-            least_p = 3 / math.comb(len(votes), contrast.sizes[0])
-            severity: Severity
+        graded = []
+        for trial in trials(cue, values, similarity, every, people):
             # Clips that name no speaker may all be of one, so they prove nothing.
-            if ids and significant(_FALSE_CONFOUNDS / len(varying) / len(every)):
-                severity = "confound"
-            elif accuracy > _NEARLY_PERFECT and significant(
-                max(_FALSE_SUSPECTS / len(every), least_p)
-            ):
-                severity = "suspect"
-            else:
-                continue
-            text = _worded(cue.kind, severity, contrast, votes if ids else None, facts)
-            found.setdefault(severity, (accuracy, Finding(cue.kind, text, severity)))
-            if severity == "confound":
+            if ids and trial.is_significant(alpha, rng):
+                graded = [(trial.accuracy, _finding(trial, "confound", ids))]
                 break
-        if worst := found.get("confound") or found.get("suspect"):
-            ranked.append(worst)
+            if not graded and trial.is_suspect(_FALSE_SUSPECTS / len(every), rng):
+                graded = [(trial.accuracy, _finding(trial, "suspect", ids))]
+        ranked += graded
     ranked.sort(key=lambda pair: (pair[1].severity != "confound", -pair[0]))
     findings = [finding for _, finding in ranked]
     kinds = [finding.kind for finding in findings]
@@ -166,17 +141,16 @@ def judge(
     return findings + list(_gaps(every, traits))
 
 
-def _worded(
-    kind: str, severity: Severity, contrast: Contrast, votes: Array | None, facts: dict[str, object]
-) -> str:
-    """Counts and no accuracy: the best of many tries on a few speakers would overstate one."""
+def _finding(trial: Trial, severity: Severity, ids: bool) -> Finding:
+    """With counts and no accuracy: the best of many tries on a few speakers would overstate one."""
+    contrast = trial.contrast
     sides = {"label": contrast.label, "others": contrast.others}
-    evidence = notice("audit_evidence_without_ids")
-    if votes is not None:
-        right = [int((votes[side] > 0).sum()) for side in (contrast.inside, ~contrast.inside)]
-        evidence = notice(f"audit_evidence_{severity}", right=right, sizes=contrast.sizes, **sides)
+    reason = f"audit_evidence_{severity if ids else 'without_ids'}"
+    evidence = notice(reason, right=trial.right, sizes=contrast.sizes, **sides)
     claim = notice(f"audit_{severity}", **sides)
-    return str(notice(f"audit_{kind.replace(' ', '_')}", claim=claim, evidence=evidence, **facts))
+    reason = f"audit_{trial.kind.replace(' ', '_')}"
+    text = str(notice(reason, claim=claim, evidence=evidence, **trial.difference))
+    return Finding(trial.kind, text, severity)
 
 
 def _gaps(every: Sequence[Contrast], traits: Sequence[Sequence[Traits]]) -> Iterator[Finding]:
@@ -201,32 +175,3 @@ def _gaps(every: Sequence[Contrast], traits: Sequence[Sequence[Traits]]) -> Iter
 def _unchecked(kind: str, **facts: object) -> Finding:
     text = str(notice(f"audit_unchecked_{kind.replace(' ', '_')}", **facts))
     return Finding(kind, text, "unchecked")
-
-
-def _held_out_votes(similarity: Array, inside: Array, people: Array) -> Array:
-    """1 for each speaker who is most like the other people of their own side, -1 if not, or 0."""
-    strangers = people[:, None] != people
-    first, second = (
-        (similarity * strangers) @ side / np.maximum((strangers & side).sum(axis=1), 1)
-        for side in (inside, ~inside)
-    )
-    return np.sign(np.round(first - second, 12)) * np.where(inside, 1, -1)
-
-
-def _beyond_chance(
-    similarity: Array, inside: Array, rng: np.random.Generator, alpha: float
-) -> bool:
-    """A permutation test of the mean discrepancy between the sides, at the level `alpha`.
-
-    It is exact for a handful of speakers, where a binomial test of the accuracy is not.
-    """
-    pairs = (similarity - np.diag(similarity.diagonal())).astype(np.float32)
-    signs = (inside - inside.mean()).astype(np.float32)
-    observed, lucky = signs @ pairs @ signs, 0
-    batches = max(4, round(_LUCKY_SHUFFLES / alpha / _BATCH))
-    for _ in range(batches):
-        shuffled = rng.permuted(np.tile(signs, (_BATCH, 1)), axis=1)
-        lucky += ((shuffled @ pairs * shuffled).sum(1) >= observed - 1e-4 * abs(observed)).sum()
-        if lucky >= alpha * batches * _BATCH:
-            return False
-    return True
