@@ -173,11 +173,13 @@ def test_pitch_tells_women_from_men_and_a_gender_column_does_not_repeat_it(tmp_p
 
 
 @pytest.mark.parametrize("writer", [write, telephone])
-@pytest.mark.parametrize(("speaker", "hz"), [(0, 125), (1, 205)])
-def test_pitch_survives_a_telephone_line(tmp_path, writer, speaker, hz):
-    # In a shorter clip, the few tones that happen to be loud would move the median.
-    writer(path := tmp_path / "clip", voices.utterance(voices.STANDARD, speaker, 0, 8))
-    assert 2 ** measure(Listening(), Clip(str(path)))["pitch"] == pytest.approx(hz, rel=0.15)
+@pytest.mark.parametrize(("first", "hz"), [(0, 125), (1, 205)])
+def test_pitch_survives_a_telephone_line(tmp_path, writer, first, hz):
+    pitches = []
+    for speaker in range(first, 10, 2):  # each has a pitch of their own, around `hz`
+        writer(path := tmp_path / "clip", spoken(voices.STANDARD, speaker))
+        pitches.append(measure(Listening(), Clip(str(path)))["pitch"])
+    assert 2 ** np.mean(pitches) == pytest.approx(hz, rel=0.1)
 
 
 def test_what_could_not_be_checked_is_said(clean):
