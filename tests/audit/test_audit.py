@@ -219,6 +219,12 @@ def test_bad_clips_are_passed_over(quiet_south, tmp_path):
     assert kinds([replace(clip, path=str(tmp_path / "silent")) for clip in quiet_south]) == []
 
 
+def test_a_name_gives_the_format_and_length_of_a_headerless_file(tmp_path):
+    (path := tmp_path / "call.sln").write_bytes((spoken(voices.STANDARD, 0) * 32767).astype("<i2"))
+    traits = measure(Listening(), Clip(str(path)))
+    assert (traits["format"], 2 ** traits["length"]) == ("8 kHz headerless s16le", 4)
+
+
 def test_spans_of_one_headerless_recording(tmp_path):
     parts = [spoken(voices.STANDARD, s) / (1 if s < SPEAKERS else 4) for s in range(2 * SPEAKERS)]
     (path := tmp_path / "all.pcm").write_bytes((np.concatenate(parts) * 32767).astype("<i2"))

@@ -2,15 +2,18 @@
 
 import math
 import os
+from contextlib import suppress
 from dataclasses import replace
+from pathlib import Path
 from typing import Any
 
 import numpy as np
 
 from kouyin.arrays import RATE, Array, Samples, spectra
-from kouyin.audio.container import NotAContainer, open_container
+from kouyin.audio.container import NotAContainer, audio_stream, open_container
+from kouyin.audio.formats import HEADERLESS, header_failure
 from kouyin.audio.listening import ENCODINGS, Listening
-from kouyin.audio.recording import Recording, open_file
+from kouyin.audio.recording import Recording, as_named, open_file
 from kouyin.audio.speech import HOP
 from kouyin.audio.stretches import MIN_SECONDS
 from kouyin.corpus import Clip
@@ -48,24 +51,23 @@ def measure(listening: Listening, clip: Clip) -> Traits:
 
 
 def _header(path: str, listening: Listening) -> tuple[Traits, float]:
+    """The traits of the file's format, and its length in seconds."""
     with open_file(path) as file:
-        try:
-            container = open_container(file)
-        except NotAContainer:
-            rate = (listening.sample_rate or RATE) * ENCODINGS[listening.encoding or "s16le"]
-            return {"format": "headerless PCM"}, file.seek(0, os.SEEK_END) / rate
-        with container:
-            # Headerless PCM can pass for a container, and then has no audio stream to speak of.
-            if not (container.streams.audio and container.streams.audio[0].codec_context):
-                return {}, math.inf
-            context = container.streams.audio[0].codec_context
-            name, codec = container.format.name.partition(",")[0], context.codec
-            shape = f"{context.sample_rate / 1000:g} kHz {context.channels}-channel"
-            traits: Traits = {"format": f"{shape} {codec.canonical_name} in {name}"}
-            bits = context.bit_rate or (len(container.streams) == 1 and container.bit_rate)
-            if bits and not codec.lossless:  # else it follows from the format, or from the speech
-                traits["bit rate"] = math.log2(bits / 1000)
-            return traits, (container.duration or math.inf) / 1e6
+        # Bare samples can pass for a container.
+        if Path(path).suffix.lower() not in HEADERLESS or header_failure(file.read(32)):
+            with suppress(NotAContainer), open_container(file) as container:
+                context = audio_stream(container).codec_context
+                name, codec = container.format.name.partition(",")[0], context.codec
+                shape = f"{context.sample_rate / 1000:g} kHz {context.channels}-channel"
+                traits: Traits = {"format": f"{shape} {codec.canonical_name} in {name}"}
+                bits = context.bit_rate or (len(container.streams) == 1 and container.bit_rate)
+                if bits and not codec.lossless:  # else it follows from the format or the speech
+                    traits["bit rate"] = math.log2(bits / 1000)
+                return traits, (container.duration or math.inf) / 1e6
+        named = as_named(path, listening)
+        rate, encoding = named.sample_rate or RATE, named.encoding or "s16le"
+        seconds = file.seek(0, os.SEEK_END) / (rate * ENCODINGS[encoding])
+        return {"format": f"{rate / 1000:g} kHz headerless {encoding}"}, seconds
 
 
 def _sound(samples: Samples) -> Traits:
