@@ -1,13 +1,17 @@
 import os
 import shutil
+import signal
 import socket
+import subprocess
 import sys
+import time
+from contextlib import contextmanager
 from pathlib import Path
 
 import pytest
 
 import kouyin
-from kouyin.batch import identify_all
+from kouyin.batch import identify_all, identify_to_file
 from kouyin.errors import KouyinError, UsageError
 from kouyin.workers import open_workers
 
@@ -101,6 +105,99 @@ def test_a_killed_worker_loses_nothing(scheduler, tmp_path):
 
     with open_workers(scheduler=scheduler) as workers:
         assert list(workers.map(die_once, range(50))) == list(range(50))
+
+
+UNMOUNTED = """
+import os, pathlib
+
+access, stat = os.access, pathlib.Path.stat
+os.access = lambda path, *a, **k: not str(path).endswith(".wav") and access(path, *a, **k)
+pathlib.Path.stat = lambda p, **k: stat(p.with_suffix(".no") if p.suffix == ".wav" else p, **k)
+"""
+OTHER_CODE = "import kouyin.workers.cluster as c; del c.SOURCE_DIGEST, c.run\n"
+
+
+@contextmanager
+def process(script):
+    with subprocess.Popen([sys.executable, "-c", script], stdout=subprocess.PIPE) as started:
+        try:
+            yield started
+        finally:
+            started.kill()
+
+
+@contextmanager
+def extra_worker(scheduler, setup):
+    serve = f"""
+import asyncio, distributed
+
+async def main():
+    async with distributed.Worker({scheduler!r}, nthreads=4, host="127.0.0.1", dashboard=False,
+                                  dashboard_address="127.0.0.1:0") as worker:
+        print(flush=True)
+        await worker.finished()
+
+asyncio.run(main())
+"""
+    with process(setup + serve) as worker:
+        worker.stdout.readline()
+        yield
+
+
+def test_a_worker_without_the_audio_is_not_used(
+    model, corpus, small_settings, scheduler, clips, tmp_path, monkeypatch, caplog
+):
+    given = [*clips, "/missing.flac"]
+    monkeypatch.setenv("KOUYIN_CACHE", str(tmp_path))
+    with extra_worker(scheduler, UNMOUNTED):
+        results = list(identify_all(given, model, scheduler=scheduler))
+        settings = small_settings["mfcc-gmm"]
+        trained = kouyin.train(corpus, method="mfcc-gmm", scheduler=scheduler, **settings)
+    assert results == list(identify_all(given, model))
+    assert trained.identify(clips[0]) == results[0]
+    assert caplog.text.count("is not used: it cannot read") == 2
+
+
+def test_a_late_worker_with_other_code_is_not_used(scheduler, caplog):
+    with open_workers(8, scheduler) as workers:
+        pids = workers.map(lambda _: time.sleep(0.01) or os.getpid(), range(200))
+        first = next(pids)
+        with extra_worker(scheduler, OTHER_CODE):
+            assert list(pids) == [first] * 199
+    assert caplog.text.count("does not have the same kouyin code") == 1
+
+
+def test_the_run_stops_if_no_worker_sees_the_audio(model, folder, monkeypatch):
+    monkeypatch.setattr("kouyin.workers.cluster._RESTART_SECONDS", 0)
+    with distributed.LocalCluster(n_workers=0, **LOOPBACK) as cluster:
+        address = cluster.scheduler_address
+        with extra_worker(address, UNMOUNTED), pytest.raises(KouyinError, match=r"none.*\.wav"):
+            identify_to_file("audio", "out.jsonl", model, scheduler=address)
+    assert not Path("out.jsonl").read_text()
+
+
+def test_a_frozen_scheduler_ends_the_run_and_yields_to_ctrl_c(start, clips, monkeypatch):
+    monkeypatch.setattr("kouyin.workers.cluster._Client.patience", 2)
+    serve = f"""
+import time, distributed
+cluster = distributed.LocalCluster(n_workers=0, **{LOOPBACK!r})
+print(cluster.scheduler_address, flush=True)
+time.sleep(600)
+"""
+    with process(serve) as frozen:
+        address = frozen.stdout.readline().decode().strip()
+        command = start(*clips, "--scheduler", address)
+        assert any("Identifying" in line for line in command.stderr)
+
+        def items():
+            yield 1
+            frozen.send_signal(signal.SIGSTOP)
+
+        with pytest.raises(KouyinError, match="not answered"), open_workers(1, address) as workers:
+            list(workers.map(abs, items()))
+        command.send_signal(signal.SIGINT)
+        assert "Traceback" not in command.communicate(timeout=60)[1]
+        assert command.returncode == 130
 
 
 def test_losing_the_scheduler_ends_the_run(monkeypatch, caplog):

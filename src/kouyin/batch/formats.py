@@ -1,38 +1,87 @@
-"""Results as the bytes of a JSON Lines or CSV file."""
+"""Results as the bytes of a JSON Lines or CSV file, and back."""
 
 import codecs
-from collections.abc import Callable, Sequence
-from dataclasses import dataclass, fields
+import csv
+import io
+import json
+import re
+from collections.abc import Sequence
+from dataclasses import fields
 from pathlib import Path
+from typing import Any, BinaryIO
 
 from kouyin.errors import UsageError
 from kouyin.files import csv_line
 from kouyin.result import Result
 
-_COLUMNS = [field.name for field in fields(Result) if field.name != "probabilities"]
 
-
-@dataclass(frozen=True)
-class Format:
-    encode: Callable[[Result], bytes]
-    header: bytes
-    opening: bytes
+class JsonLines:
+    header = b""
+    opening = b'{"path": '
     """How every such file begins."""
-    line_end: bytes
+    line_end = b"\n"
+
+    def encode(self, result: Result) -> bytes:
+        return f"{result.to_json()}\n".encode()
+
+    def read_row(self, file: BinaryIO) -> bytes:
+        return file.readline()
+
+    def decode(self, row: bytes, header: bytes) -> dict[str, Any]:
+        """The fields of a row of a file with that header. Raises `ValueError` if it is no row."""
+        if not row.startswith(self.opening):
+            raise ValueError("not a result")
+        return json.loads(row)
+
+    def upgrade(self, row: bytes, header: bytes) -> bytes:
+        """A row that stood under that header, as it must stand under today's."""
+        return row
+
+
+class Csv:
+    # Without the mark, Excel reads Chinese in the system's code page.
+    opening = codecs.BOM_UTF8 + b"path,"
+    line_end = b"\r\n"
+
+    def __init__(self, labels: Sequence[str]) -> None:
+        self._labels = labels
+        self._fields = [field.name for field in fields(Result) if field.name != "probabilities"]
+        self._columns = [*self._fields, *(f"probabilities.{label}" for label in labels)]
+        self.header = codecs.BOM_UTF8 + csv_line(self._columns)
+        csv.field_size_limit(2**31 - 1)  # whatever was written must be read again
+
+    def encode(self, result: Result) -> bytes:
+        cells = [getattr(result, name) for name in self._fields]
+        return csv_line([*cells, *map(result.probabilities.get, self._labels)])
+
+    def read_row(self, file: BinaryIO) -> bytes:
+        row = file.readline()
+        while row.count(b'"') % 2 and (more := file.readline()):  # a line break within a cell
+            row += more
+        return row
+
+    def decode(self, row: bytes, header: bytes) -> dict[str, Any]:
+        cells = self._cells(row, header).items()
+        # Undoes the quote that keeps a cell from running as a formula.
+        return {k: re.sub(r"^'(?=[-=+@\t\r])", "", v) for k, v in cells if v}
+
+    def upgrade(self, row: bytes, header: bytes) -> bytes:
+        if header == self.header:
+            return row
+        line = io.StringIO()
+        csv.writer(line).writerow(map(self._cells(row, header).get, self._columns))
+        return line.getvalue().encode()
+
+    @staticmethod
+    def _cells(row: bytes, header: bytes) -> dict[str, str]:
+        names, cells = csv.reader(io.StringIO((header + row).decode("utf-8-sig"), newline=""))
+        return dict(zip(names, cells, strict=True))
+
+
+Format = JsonLines | Csv
 
 
 def format_of(path: Path, labels: Sequence[str]) -> Format:
-    def as_json(result: Result) -> bytes:
-        return f"{result.to_json()}\n".encode()
-
-    def as_csv(result: Result) -> bytes:
-        cells = [getattr(result, column) for column in _COLUMNS]
-        return csv_line([*cells, *map(result.probabilities.get, labels)])
-
-    if path.suffix.lower() == ".jsonl":
-        return Format(as_json, b"", b'{"path": ', b"\n")
-    if path.suffix.lower() == ".csv":
-        # Without the mark, Excel reads Chinese in the system's code page.
-        header = codecs.BOM_UTF8 + csv_line([*_COLUMNS, *(f"probabilities.{x}" for x in labels)])
-        return Format(as_csv, header, header, b"\r\n")
-    raise UsageError(f"the name {path} must end in .jsonl or .csv")
+    if path.suffix.lower() not in (".jsonl", ".csv"):
+        raise UsageError(f"the name {path} must end in .jsonl or .csv")
+    return Csv(labels) if path.suffix.lower() == ".csv" else JsonLines()

@@ -8,16 +8,9 @@ from dataclasses import replace
 from kouyin.corpus import Clip, Layout, read_inputs
 from kouyin.errors import CorpusError
 from kouyin.files import StrPath
+from kouyin.words import Notice, notice
 
 _LOG = logging.getLogger("kouyin")
-_FOLDERS = (
-    "%s has no speaker ids, so each folder in it counts as one person. "
-    "If its folders hold several people, say where the speaker is with --pattern."
-)
-_NO_IDS = (
-    "Clips with no speaker id are judged one by one, starting with %s. Name speakers in a "
-    "table's `speaker` column, with a folder for each, or with --pattern '{speaker}_*'."
-)
 
 Listed = Iterator[tuple[int, Clip]]
 """Clips, each with the number of its input, and with that input as its `corpus`."""
@@ -28,13 +21,14 @@ def list_inputs(inputs: Iterable[StrPath | Clip], layout: Layout) -> Listed:
         if isinstance(given, Clip):
             yield -1, given
             continue
-        name, problem = os.fspath(given), "it holds no recordings"
+        name = os.fspath(given)
+        problem: Notice | None = notice("empty_input")
         try:
             for clip in read_inputs([name], layout):
-                problem = ""
+                problem = None
                 yield number, replace(clip, path=clip.path or name, corpus=name)
         except CorpusError as error:
-            problem = str(error)
+            problem = error.notice
         if problem:
             yield number, Clip(name, corpus=name, problem=problem)
 
@@ -49,10 +43,10 @@ def with_speakers(listed: Listed, layout: Layout, accents: Collection[str]) -> L
             clip = replace(clip, speaker=clip.origin.rpartition("/")[0])
             if number not in guessed:
                 guessed.add(number)
-                _LOG.warning(_FOLDERS, clip.corpus)
+                _LOG.warning(notice("folders_as_speakers", corpus=clip.corpus))
         if not (clip.speaker or clip.problem or warned):
             warned = True
-            _LOG.warning(_NO_IDS, clip.path)
+            _LOG.warning(notice("clips_without_speakers", path=clip.path))
         yield number, clip
 
 

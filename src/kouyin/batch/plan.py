@@ -1,4 +1,4 @@
-"""The rows that a run owes, kept in a scratch database so that their number costs no memory."""
+"""The work that a run owes, kept in a scratch database so that its size costs no memory."""
 
 import hashlib
 import os
@@ -6,7 +6,6 @@ import pickle
 import sqlite3
 from collections.abc import Iterable, Iterator
 from contextlib import closing, contextmanager
-from dataclasses import dataclass
 from itertools import groupby
 from operator import itemgetter
 
@@ -19,67 +18,117 @@ def _digest(*parts: object) -> bytes:
     return hashlib.blake2b(ascii(parts).encode(), digest_size=12).digest()
 
 
-def _whole(path: str) -> str:
+def _absolute(path: str) -> str:
     return os.path.abspath(path)  # noqa: PTH100  (`resolve` would ask the disk about every clip)
 
 
 def _clip_key(clip: Clip) -> bytes:
-    return _digest(_whole(clip.path), clip.id, clip.start, clip.end, clip.channel)
+    return _digest(_absolute(clip.path), clip.id, clip.start, clip.end, clip.channel)
 
 
-@dataclass(frozen=True)
-class Row:
-    """What one result is about: a clip, or all the clips of a speaker."""
+def _stat(path: str) -> os.stat_result | None:
+    try:
+        return os.stat(path)  # noqa: PTH116
+    except (OSError, ValueError):
+        return None
 
-    clips: list[Clip]
-    key: bytes
-    """Finds the row again in a later run, however the inputs are ordered or spelt."""
+
+class Group:
+    """The clips that are judged together: one clip, or all those of a speaker."""
+
+    def __init__(self, number: int, key: bytes, clips: list[Clip]) -> None:
+        self.number, self.clips = number, clips
+        self.key = key
+        """Finds the group again in a later run, however the inputs are ordered or spelt."""
+        # Taken before the audio is read, so that a change while it is read shows next time.
+        stats = [_stat(clip.path) for clip in clips]
+        self._stats = [stat for stat in stats if stat]
+        self._keys = list(map(_clip_key, clips))
+        listing = _digest(sorted(self._keys), clips[0].speaker, any(c.problem for c in clips))
+        audio = [(s.st_size, s.st_mtime_ns) if s else () for s in stats]
+        self.signature = listing[:6] + _digest(sorted(zip(self._keys, audio, strict=True)))[:6]
+        """Its first half changes with what the corpus says, and its second with the audio."""
 
     @property
-    def content(self) -> bytes:
-        """Changes when a speaker gains or loses a clip."""
-        return _digest(*sorted(map(_clip_key, self.clips)))
+    def gone(self) -> bool:
+        return not self._stats
+
+    def renew(self, signature: bytes, speaker: str | None, written_ns: int) -> bytes | None:
+        """The signature under which an earlier row still holds, or None if it is out of date."""
+        if signature == _digest(*sorted(self._keys)):  # all that 0.1.0 recorded
+            # Audio that is moved or unpacked into place has an old mtime, but a new ctime.
+            changed = any(max(s.st_mtime_ns, s.st_ctime_ns) > written_ns for s in self._stats)
+            return None if changed or speaker != self.clips[0].speaker else self.signature
+        # A disk that is not mounted today must not turn finished rows into errors.
+        compared = 6 if self.gone else 12
+        return signature if signature[:compared] == self.signature[:compared] else None
 
 
 class Plan:
     def __init__(self, database: sqlite3.Connection, listed: Listed, by_speaker: bool) -> None:
-        self._database = database
+        self._run = database.execute
         speakers: dict[tuple[int, bytes], int] = {}
 
-        def records() -> Iterator[tuple[int, int, bytes, bytes]]:
+        def records() -> Iterator[tuple[object, ...]]:
             for place, (number, clip) in enumerate(listed):
+                group, key, corpus = place, _clip_key(clip), None
                 if by_speaker and clip.speaker:
-                    key = _digest(_whole(clip.corpus), clip.speaker)
-                    yield speakers.setdefault((number, key), place), place, key, pickle.dumps(clip)
-                else:
-                    yield place, place, _clip_key(clip), pickle.dumps(clip)
+                    key = _digest(_absolute(clip.corpus), clip.speaker)
+                    group = speakers.setdefault((number, key), place)
+                    corpus = _digest(_absolute(clip.corpus))
+                path = _digest(_absolute(clip.path))
+                yield group, place, key, path, corpus, not clip.problem, pickle.dumps(clip)
 
-        database.execute(
-            "CREATE TABLE clips (row, place, key, clip, PRIMARY KEY (row, place)) WITHOUT ROWID"
+        self._run(
+            "CREATE TABLE clips (number, place, key, path, corpus, usable, clip,"
+            " PRIMARY KEY (number, place)) WITHOUT ROWID"
         )
-        database.executemany("INSERT INTO clips VALUES (?, ?, ?, ?)", records())
+        database.executemany("INSERT INTO clips VALUES (?, ?, ?, ?, ?, ?, ?)", records())
+        self._run("CREATE TABLE claimed (number INTEGER PRIMARY KEY)")
+        self._run("CREATE TABLE done (number INTEGER PRIMARY KEY)")
+        self._run("CREATE VIEW owed AS SELECT * FROM clips WHERE number NOT IN done")
 
     def __len__(self) -> int:
         """How many clips are left."""
-        return self._database.execute("SELECT count(*) FROM clips").fetchone()[0]
+        return self._run("SELECT count(*) FROM owed").fetchone()[0]
 
-    def __iter__(self) -> Iterator[Row]:
-        """In the order of each row's first clip."""
-        return _rows(self._database.execute("SELECT row, key, clip FROM clips ORDER BY row, place"))
+    def __iter__(self) -> Iterator[Group]:
+        """The groups that are left, in the order of their first clips."""
+        return _groups(self._run("SELECT number, key, clip FROM owed ORDER BY number, place"))
 
-    def take(self, key: bytes) -> Row | None:
-        """Strike off the first row with that key, if one is left."""
-        run = self._database.execute
-        run("CREATE INDEX IF NOT EXISTS keys ON clips (key)")
-        first = run("SELECT min(row) FROM clips WHERE key = ?", [key]).fetchone()
-        found = run("SELECT row, key, clip FROM clips WHERE row = ?", first).fetchall()
-        run("DELETE FROM clips WHERE row = ?", first)
-        return next(_rows(found), None)
+    def claim(self, key: bytes) -> Group | None:
+        """The first group with that key that no earlier row has claimed."""
+        self._run("CREATE INDEX IF NOT EXISTS keys ON clips (key)")
+        unclaimed = "SELECT min(number) FROM clips WHERE key = ? AND number NOT IN claimed"
+        if (first := self._run(unclaimed, [key]).fetchone()) == (None,):
+            return None
+        self._run("INSERT INTO claimed VALUES (?)", first)
+        return next(_groups(self._run("SELECT number, key, clip FROM clips WHERE number=?", first)))
+
+    def mark_done(self, group: Group) -> None:
+        self._run("INSERT INTO done VALUES (?)", [group.number])
+
+    def reset(self) -> None:
+        self._run("DELETE FROM done")
+
+    def lists(self, path: str) -> bool:
+        """Whether that path exists, and is that of a usable clip or of a pooled corpus."""
+        return self._has(path, "clips WHERE usable AND") and bool(_stat(path))
+
+    def owes(self, path: str) -> bool:
+        """Whether a row with that path is still to be written."""
+        return self._has(path, "owed WHERE")
+
+    def _has(self, path: str, among: str) -> bool:
+        self._run("CREATE INDEX IF NOT EXISTS paths ON clips (path)")
+        self._run("CREATE INDEX IF NOT EXISTS corpora ON clips (corpus)")
+        query = f"SELECT 1 FROM {among} (path = :path OR corpus = :path) LIMIT 1"
+        return bool(self._run(query, {"path": _digest(_absolute(path))}).fetchone())
 
 
-def _rows(records: Iterable[tuple[int, bytes, bytes]]) -> Iterator[Row]:
-    for (_, key), own in groupby(records, itemgetter(0, 1)):
-        yield Row([pickle.loads(clip) for *_, clip in own], key)
+def _groups(records: Iterable[tuple[int, bytes, bytes]]) -> Iterator[Group]:
+    for (number, key), own in groupby(records, itemgetter(0, 1)):
+        yield Group(number, key, [pickle.loads(clip) for *_, clip in own])
 
 
 @contextmanager

@@ -1,38 +1,24 @@
-"""A run: list the inputs, strike off what is written, hear the rest, and give verdicts."""
+"""A run: list the inputs, keep the rows that still hold, and score the rest."""
 
-import logging
 import os
 from collections.abc import Generator, Iterable, Iterator
 from contextlib import AbstractContextManager, closing
-from dataclasses import asdict, dataclass, replace
+from dataclasses import asdict, dataclass
 from pathlib import Path
-from typing import TYPE_CHECKING, Any, NamedTuple
 
 from kouyin.audio.listening import Listening
-from kouyin.audio.recording import Recording
-from kouyin.batch.inputs import is_from_a_folder, list_inputs, with_speakers
-from kouyin.batch.listener import hear_rows
-from kouyin.batch.plan import Plan, Row, open_plan
+from kouyin.batch.inputs import list_inputs, with_speakers
+from kouyin.batch.plan import Plan, open_plan
+from kouyin.batch.scoring import Outcome, Scorer
 from kouyin.corpus import Clip, Layout
 from kouyin.decision.rule import Priors
 from kouyin.errors import UsageError
 from kouyin.files import StrPath
-from kouyin.model import Hearing, Model, load
+from kouyin.model import Model, load
 from kouyin.result import Result
 from kouyin.workers import Progress, open_workers, quiet
 
-if TYPE_CHECKING:
-    from kouyin.batch.output import Receipt
-
 Inputs = StrPath | Iterable[StrPath | Clip]
-_LOG = logging.getLogger("kouyin")
-
-
-class Verdict(NamedTuple):
-    row: Row
-    result: Result
-    failed: bool
-    """Whether any clip did. A speaker may have an answer all the same."""
 
 
 @dataclass
@@ -41,32 +27,113 @@ class Summary:
 
     written: int = 0
     resumed: int = 0
-    """Those that an earlier run wrote."""
+    """Those that an earlier run wrote, and that still hold."""
     failed: int = 0
-    """Those, of either kind, with a clip that could not be read."""
+    """Those with a clip that could not be read. The next run tries them again."""
 
 
 def identify_all(
-    inputs: Inputs, model: Model | StrPath | None = None, **options: Any
+    inputs: Inputs,
+    model: Model | StrPath | None = None,
+    *,
+    by_speaker: bool = False,
+    priors: Priors | None = None,
+    listening: Listening = Listening(),
+    layout: Layout | None = None,
+    workers: int | None = None,
+    scheduler: str | None = None,
+    progress: Progress = quiet,
 ) -> Iterator[Result]:
-    """Results for audio files, folders and corpora, in order. The keywords are those of `Batch`."""
-    return (verdict.result for verdict in Batch(_loaded(model), **options).verdicts(inputs))
+    """Identify the accent of every clip in audio files, folders and corpora.
+
+    Parameters
+    ----------
+    inputs : path, or iterable of paths and Clips
+        Audio files, folders and corpora.
+    model : Model or path, optional
+        By default, the built-in Mandarin model.
+    by_speaker : bool
+        Give one result for all the clips of each speaker.
+    priors : mapping of str to float, optional
+        The share of each label, from 0 to 1, among the speakers that you expect.
+    listening : Listening
+        Which part of each recording to use. With `by_speaker`, its `max_speech` (in seconds) is
+        for each speaker.
+    layout : Layout, optional
+        How to read a corpus whose columns or folders have unusual names.
+    workers : int, optional
+        How many clips to score at a time. By default, one for each core.
+    scheduler : str, optional
+        The address of a Dask scheduler, whose workers then score the clips.
+    progress : callable
+        Called with the name of a step, how much of it is done, and its total or None.
+
+    Returns
+    -------
+    iterator of Result
+        In the order of the inputs. A clip that cannot be read has the status `error`.
+
+    Examples
+    --------
+    >>> for result in identify_all("corpus/", by_speaker=True):  # doctest: +SKIP
+    ...     print(result.speaker, result.accent)
+    """
+    batch = Batch(_load(model), by_speaker, priors, listening, layout, workers, scheduler, progress)
+    return (result for outcome in batch.run(inputs) for result in outcome.results)
 
 
 def identify_to_file(
-    inputs: Inputs, out: StrPath, model: Model | StrPath | None = None, **options: Any
+    inputs: Inputs,
+    out: StrPath,
+    model: Model | StrPath | None = None,
+    *,
+    force: bool = False,
+    by_speaker: bool = False,
+    priors: Priors | None = None,
+    listening: Listening = Listening(),
+    layout: Layout | None = None,
+    workers: int | None = None,
+    scheduler: str | None = None,
+    progress: Progress = quiet,
 ) -> Summary:
-    """Write the results of `identify_all` to a .jsonl or .csv file, or resume doing so."""
-    return Batch(_loaded(model), **options).write(inputs, out)
+    """Write the results of `identify_all` to a file, or bring that file up to date.
+
+    The same call again does only the clips that are new, have changed or have failed.
+
+    Parameters
+    ----------
+    inputs, model
+        As for `identify_all`.
+    out : path
+        A name that ends in .jsonl or .csv.
+    force : bool
+        Start again if `out` cannot be resumed, because it was edited, is not kouyin's, or is from
+        another model, other settings or other inputs. By default, that raises `UsageError`.
+    by_speaker, priors, listening, layout, workers, scheduler, progress
+        As for `identify_all`.
+
+    Returns
+    -------
+    Summary
+        How many rows were `written`, `resumed` and `failed`.
+
+    Examples
+    --------
+    >>> identify_to_file(["corpus/", "call.m4a"], "results.csv")  # doctest: +SKIP
+    Summary(written=120, resumed=0, failed=0)
+    """
+    batch = Batch(_load(model), by_speaker, priors, listening, layout, workers, scheduler, progress)
+    return batch.write(inputs, out, force)
 
 
 @dataclass(frozen=True)
 class Batch:
+    """The options of `identify_all`."""
+
     model: Model
     by_speaker: bool = False
     priors: Priors | None = None
     listening: Listening = Listening()
-    """With `by_speaker`, its `max_speech` is for each speaker."""
     layout: Layout | None = None
     workers: int | None = None
     scheduler: str | None = None
@@ -77,30 +144,31 @@ class Batch:
         if self.workers is not None and self.workers < 1:
             raise UsageError("workers must be 1 or more")
 
-    def verdicts(self, inputs: Inputs) -> Iterator[Verdict]:
+    def run(self, inputs: Inputs) -> Iterator[Outcome]:
         with self._plan(_several(inputs)) as plan:
-            yield from self._work(plan)
+            yield from self._score(plan)
 
-    def write(self, inputs: Inputs, out: StrPath) -> Summary:
+    def write(self, inputs: Inputs, out: StrPath, force: bool) -> Summary:
         # Imported here to keep the lock's library out of the start-up time for one file.
         from kouyin.batch.formats import format_of
-        from kouyin.batch.output import Receipt, open_output
+        from kouyin.batch.output import Record, open_output
 
         path = Path(out)
+        form = format_of(path, self.model.labels)
         # On resuming, a shell's `*` takes in the file of results.
         wanted = (given for given in _several(inputs) if not _is_same_file(given, path))
         with (
-            open_output(path, format_of(path, self.model.labels), self._settings) as output,
+            open_output(path, form, self._settings, Batch(self.model)._settings) as output,
             self._plan(wanted) as plan,
         ):
-            summary = _strike_off(plan, output.receipts(), path)
-            output.resume()
-            with closing(self._work(plan)) as verdicts:
-                for row, result, failed in verdicts:
-                    output.write(result, Receipt(row.key, row.content, failed))
-                    summary.written += 1
-                    summary.failed += failed
-            output.finish()
+            summary = Summary(resumed=output.resume(plan, force))
+            with closing(self._score(plan)) as outcomes:
+                for group, results, failed in outcomes:
+                    rows = list(map(form.encode, results))
+                    output.append(Record(group.key, group.signature, failed, rows))
+                    summary.written += len(rows)
+                    summary.failed += failed * len(rows)
+            output.sync()
         return summary
 
     @property
@@ -108,10 +176,10 @@ class Batch:
         """All that can change a row."""
         return {
             "model": self.model.checksum,
-            "--by-speaker": self.by_speaker,
+            "by_speaker": self.by_speaker,
             "priors": dict(self.priors or {}),
-            "audio options": asdict(self.listening),
-            "corpus options": asdict(self.layout or Layout()),
+            **asdict(self.listening),
+            **asdict(self.layout or Layout()),
         }
 
     def _plan(self, inputs: Iterable[StrPath | Clip]) -> AbstractContextManager[Plan]:
@@ -121,61 +189,21 @@ class Batch:
             listed = with_speakers(listed, layout, self.model.decision.hierarchy.nodes)
         return open_plan(listed, self.by_speaker)
 
-    def _work(self, plan: Plan) -> Generator[Verdict, None, None]:
+    def _score(self, plan: Plan) -> Generator[Outcome, None, None]:
         if not (total := len(plan)):
             return
         progress, done = self.progress if total > 1 else quiet, 0
+        scorer = Scorer(self.model, self.listening, self.by_speaker)
         with open_workers(self.workers, self.scheduler) as workers:
             self.model.method.prepared(self.progress)
             progress("Identifying", done, total)
-            for row, heard in hear_rows(self.model, self.listening, plan, workers):
-                yield self._verdict(row, heard)
-                done += len(row.clips)
+            for outcome in scorer.outcomes(plan, self.priors, workers):
+                yield outcome
+                done += len(outcome.group.clips)
                 progress("Identifying", done, total)
 
-    def _verdict(self, row: Row, heard: list[Hearing]) -> Verdict:
-        clip = row.clips[0]
-        pooled = bool(self.by_speaker and clip.speaker)
-        named = (_naming(own, each, pooled) for own, each in zip(row.clips, heard, strict=False))
-        hearing = sum(named, Hearing())
-        place = Recording(clip.path, self.listening).place
-        # The corpus tells apart two speakers who have the same id.
-        place |= {"path": clip.corpus} if pooled else {"id": clip.id, **clip.part}
-        place["clips"] = len(heard) if self.by_speaker else None
-        result = replace(self.model.verdict(hearing, self.priors), speaker=clip.speaker, **place)
-        return Verdict(row, result, hearing.failures > 0)
 
-
-def _naming(clip: Clip, hearing: Hearing, pooled: bool) -> Hearing:
-    """Say which clip failed, unless the row's path says it all."""
-    if not hearing.error:
-        return hearing
-    where = [None if is_from_a_folder(clip) else clip.origin, clip.path if pooled else None]
-    return replace(hearing, error=": ".join(filter(None, [*where, hearing.error])))
-
-
-def _strike_off(plan: Plan, receipts: Iterable["Receipt"], path: Path) -> Summary:
-    summary, strays, good_strays = Summary(), 0, 0
-    for receipt in receipts:
-        if (row := plan.take(receipt.key)) is None:
-            strays += 1
-            good_strays += not receipt.failed
-        elif row.content != receipt.content:
-            raise UsageError(
-                f"the clips of speaker {row.clips[0].speaker} have changed since their row "
-                f"was written to {path}. Name another file."
-            )
-        else:
-            summary.resumed += 1
-            summary.failed += receipt.failed
-    if good_strays and not summary.resumed:
-        raise UsageError(f"{path} holds the results of other inputs. Name another file.")
-    if strays:
-        _LOG.warning("%s keeps rows for inputs that are no longer listed: %d.", path, strays)
-    return summary
-
-
-def _loaded(model: Model | StrPath | None) -> Model:
+def _load(model: Model | StrPath | None) -> Model:
     return model if isinstance(model, Model) else load(model)
 
 

@@ -11,7 +11,7 @@ from kouyin.cli.terminal import note, progress_bars
 from kouyin.corpus import Layout
 
 if TYPE_CHECKING:
-    from kouyin.batch import Batch
+    from kouyin.batch.run import Batch
 
 
 @options.group("layout", options.layout)
@@ -28,6 +28,9 @@ def identify(
         Path | None,
         Option(metavar="FILE", help="Write to a .jsonl or .csv file. The same command resumes."),
     ] = None,
+    force: Annotated[
+        bool, Option("--force", help="Replace that file if it cannot be resumed.")
+    ] = False,
     by_speaker: Annotated[
         bool, Option("--by-speaker", help="One result for all the clips of each speaker.")
     ] = False,
@@ -38,7 +41,7 @@ def identify(
     layout: Layout,
 ) -> None:
     """Say which accent each recording sounds like."""
-    from kouyin.batch import Batch
+    from kouyin.batch.run import Batch
     from kouyin.model import load
 
     model = load(model_file)
@@ -47,7 +50,7 @@ def identify(
             batch = Batch(
                 model, by_speaker, priors, listening, layout, workers, scheduler, progress
             )
-            failed = _write(batch, inputs, out) if out else _print(batch, inputs, as_json)
+            failed = _write(batch, inputs, out, force) if out else _print(batch, inputs, as_json)
     except KeyboardInterrupt:
         if out:
             note("Stopped. The same command resumes.")
@@ -55,8 +58,8 @@ def identify(
     raise Exit(int(failed))
 
 
-def _write(batch: "Batch", inputs: list[str], out: Path) -> bool:
-    summary = batch.write(inputs, out)
+def _write(batch: "Batch", inputs: list[str], out: Path, force: bool) -> bool:
+    summary = batch.write(inputs, out, force)
     note(f"Rows in {out}: {summary.written:,} new, {summary.resumed:,} from before.")
     if summary.failed:
         note(f"Of them, {summary.failed:,} failed: the field `message` gives each cause.")
@@ -65,14 +68,15 @@ def _write(batch: "Batch", inputs: list[str], out: Path) -> bool:
 
 def _print(batch: "Batch", inputs: list[str], as_json: bool) -> bool:
     any_failed = False
-    for _, result, failed in batch.verdicts(inputs):
+    for _, results, failed in batch.run(inputs):
         any_failed |= failed
-        if as_json:
-            print(result.to_json(), flush=True)
-            continue
-        from kouyin.cli.chart import show_result
+        for result in results:
+            if as_json:
+                print(result.to_json(), flush=True)
+                continue
+            from kouyin.cli.chart import show_result
 
-        if batch.by_speaker and result.speaker:
-            result = replace(result, path=f"{result.path}, speaker {result.speaker}")
-        show_result(result)
+            if batch.by_speaker and result.speaker:
+                result = replace(result, path=f"{result.path}, speaker {result.speaker}")
+            show_result(result)
     return any_failed
