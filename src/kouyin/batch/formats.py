@@ -55,10 +55,13 @@ class Csv:
         return csv_line([*cells, *map(result.probabilities.get, self._labels)])
 
     def read_row(self, file: BinaryIO) -> bytes:
-        row = file.readline()
-        while row.count(b'"') % 2 and (more := file.readline()):  # a line break within a cell
-            row += more
-        return row
+        lines, quotes = [], 0
+        for line in file:
+            lines.append(line)
+            quotes += line.count(b'"')
+            if quotes % 2 == 0:  # otherwise the line break is within a cell
+                break
+        return b"".join(lines)
 
     def decode(self, row: bytes, header: bytes) -> dict[str, Any]:
         cells = self._cells(row, header).items()

@@ -16,7 +16,7 @@ from kouyin.errors import UsageError
 from kouyin.files import StrPath
 from kouyin.model import Model, load
 from kouyin.result import Result
-from kouyin.workers import Progress, open_workers, quiet
+from kouyin.workers import Progress, limit_workers, open_workers, quiet
 
 Inputs = StrPath | Iterable[StrPath | Clip]
 
@@ -195,7 +195,8 @@ class Batch:
         progress, done = self.progress if total > 1 else quiet, 0
         scorer = Scorer(self.model, self.listening, self.by_speaker)
         with open_workers(self.workers, self.scheduler) as workers:
-            self.model.method.prepared(self.progress)
+            with limit_workers(self.workers):
+                self.model.method.prepared(self.progress)
             progress("Identifying", done, total)
             for outcome in scorer.outcomes(plan, self.priors, workers):
                 yield outcome

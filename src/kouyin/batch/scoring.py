@@ -1,4 +1,4 @@
-"""From groups of clips to results, on the workers. Only this module calls the model."""
+"""From groups of clips to results, on the workers. No other module scores or decides."""
 
 from collections.abc import Callable, Iterable, Iterator
 from concurrent.futures import Future

@@ -59,8 +59,9 @@ def _plugin(job: _Job) -> distributed.WorkerPlugin:
                 self.fault = {"reason": "worker_cannot_load", "detail": str(error)}
 
         def run(self, items: bytes) -> Any:
-            done = ([], []) if self.fault else self.module.run(self.job, pickle.loads(items))
-            return self.address, self.fault, *done
+            if self.fault:
+                return self.address, self.fault, [], []
+            return self.address, None, *self.module.run(self.job, pickle.loads(items))
 
     return Plugin()
 
@@ -88,17 +89,19 @@ def _unreadable(item: object) -> list[str]:
 
 
 def _is_readable(path: str) -> bool:
-    return "\0" not in path and os.access(path, os.R_OK)
+    with suppress(ValueError):  # no file can have that name
+        return os.access(path, os.R_OK)
+    return False
 
 
 class _Client(distributed.Client):
     """Dask's own waits for a frozen scheduler never end."""
 
+    patience: float = _ANSWER_SECONDS
+
     def sync(self, func: Any, *args: Any, callback_timeout: Any = None, **named: Any) -> Any:
         seconds = callback_timeout or self.patience
         return super().sync(func, *args, callback_timeout=seconds, **named)
-
-    patience: float = _ANSWER_SECONDS
 
 
 @dataclass(eq=False)
