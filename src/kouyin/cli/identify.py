@@ -28,9 +28,7 @@ def identify(
         Path | None,
         Option(metavar="FILE", help="Write to a .jsonl or .csv file. The same command resumes."),
     ] = None,
-    force: Annotated[
-        bool, Option("--force", help="Replace that file if it cannot be resumed.")
-    ] = False,
+    force: options.Force = False,
     by_speaker: Annotated[
         bool, Option("--by-speaker", help="One result for all the clips of each speaker.")
     ] = False,
