@@ -66,6 +66,7 @@ def test_a_table_of_speakers_is_joined(make, listed, told, table, above):
     make(table, *(f"c/{above}{name}/a.wav" for name, _, _ in PEOPLE))
     assert listed("c", "speaker label gender") == PEOPLE
     assert told()["speakers_not_in_table"]["example"] == "G3"
+    assert "files_passed_over" not in told()
 
 
 def test_a_table_of_speakers_beside_one_of_clips(make, listed):

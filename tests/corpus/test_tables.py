@@ -46,7 +46,13 @@ def test_every_field(make):
 @pytest.mark.parametrize(
     ("label", "encoding"),
     [(label, "gbk") for label in ["南", "四川", "北方", "东北", "上海", "台湾", "粤", "闽南"]]
-    + [("québec", "utf-8"), ("厦门郑州", "utf-8"), ("长沙武汉", "gbk"), ("廣東", "gbk")],
+    + [
+        ("québec", "utf-8"),
+        ("teë lâlü-toçsôdô", "utf-8"),
+        ("厦门郑州", "utf-8"),
+        ("长沙武汉", "gbk"),
+        ("廣東", "gbk"),
+    ],
 )
 def test_short_tables_are_decoded(make, listed, label, encoding):
     make({"t.csv": f"path,label\na.wav,{label}\n".encode(encoding)})

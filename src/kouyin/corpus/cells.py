@@ -3,7 +3,6 @@
 import math
 import re
 import unicodedata
-from collections.abc import Iterable
 from functools import lru_cache
 from pathlib import Path
 from typing import NamedTuple
@@ -19,6 +18,7 @@ SPLIT = re.compile(r"(train(ing)?|dev|val(id(ation)?)?|test(ing)?|eval)([-_]?(se
 _EXACT_BLANKS = {"NA", "NaN", "\\N"}
 _BLANKS = {"", *"-–—/?", "--", "n/a", "n.a.", "#n/a", "<na>", "null", "unknown", "未知", "不详"}
 _NONE = {"none", "无", "無"}  # as a label, "no accent"; anywhere else, a blank
+_BLANKS |= _NONE
 _GENDERS = {
     **dict.fromkeys(["f", "woman", "female_feminine", "女", "女性"], "female"),
     **dict.fromkeys(["m", "man", "male_masculine", "男", "男性"], "male"),
@@ -79,7 +79,7 @@ def trim(cell: str) -> str:
 
 
 def _is_blank(cell: str) -> bool:
-    return cell in _EXACT_BLANKS or cell.lower() in _BLANKS or cell.lower() in _NONE
+    return cell in _EXACT_BLANKS or cell.lower() in _BLANKS
 
 
 @lru_cache(4096)
@@ -97,12 +97,7 @@ def to_label(cell: str) -> str | None:
 
 
 def is_audio(name: str) -> bool:
-    return name.rfind(".") > 0 and name[name.rfind(".") :].lower() in SUFFIXES
-
-
-def split_among(names: Iterable[str]) -> str:
-    """The first name that is a split's, such as `train`."""
-    return next(filter(SPLIT.fullmatch, names), "")
+    return (dot := name.rfind(".")) > 0 and name[dot:].lower() in SUFFIXES
 
 
 def prefix(folder: Path) -> str:

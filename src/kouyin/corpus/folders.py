@@ -83,7 +83,7 @@ def folder_rows(root: Path, layout: Layout, speakers: Container[str] = ()) -> It
     def describe(parts: Parts, name: str) -> dict[str, str] | None:
         return described.get(parts, {}) if is_audio(name) else None
 
-    return _rows(root, describe, described.values())
+    return _rows(root, layout, describe, described.values())
 
 
 def _named(parts: Parts, places: Container[tuple[int, int]]) -> list[int]:
@@ -126,10 +126,12 @@ def pattern_rows(root: Path, layout: Layout) -> Iterator[Row]:
     if all(describe(*file) is None for file in files()):
         for example in ("/".join((*parts, name)) for parts, name in files() if is_audio(name)):
             raise CorpusError(notice("pattern_fits_nothing", pattern=pattern, example=example))
-    return _rows(root, describe, (describe(*file) or {} for file in files()))
+    return _rows(root, layout, describe, (describe(*file) or {} for file in files()))
 
 
-def _rows(root: Path, describe: Describe, everyone: Iterable[dict[str, str]]) -> Iterator[Row]:
+def _rows(
+    root: Path, layout: Layout, describe: Describe, everyone: Iterable[dict[str, str]]
+) -> Iterator[Row]:
     """A speaker's name that `everyone` has under several labels becomes `label/name`."""
 
     def person(fields: dict[str, str]) -> tuple[str | None, str | None]:
@@ -144,8 +146,9 @@ def _rows(root: Path, describe: Describe, everyone: Iterable[dict[str, str]]) ->
         splits = [part for part in (*parts, root.absolute().name) if SPLIT.fullmatch(part)]
         for name in files:
             if (fields := describe(parts, name)) is None:
-                passed[Path(name).suffix.lower() or "(no suffix)"] += 1
-                example = example or inside + name
+                if (file := Path(base + inside + name)) != Path(layout.speaker_table or ""):
+                    passed[file.suffix.lower() or "(no suffix)"] += 1
+                    example = example or inside + name
                 continue
             split = next((part for part in splits if part not in fields.values()), "")
             fields = {"split": split, **fields, "path": base + inside + name}

@@ -8,7 +8,7 @@ from functools import cache, lru_cache
 from itertools import islice
 from pathlib import Path
 
-from kouyin.corpus.cells import AMBIGUOUS_TIME, SPLIT, Row, locate, prefix, split_among, trim
+from kouyin.corpus.cells import AMBIGUOUS_TIME, SPLIT, Row, locate, prefix, trim
 from kouyin.corpus.columns import find_columns, key
 from kouyin.corpus.folders import folder_rows
 from kouyin.corpus.layout import Layout
@@ -44,15 +44,15 @@ def table_rows(file: Path, where: str, layout: Layout) -> Iterator[Row]:
         role: names[role] for role in ("start", "end", "duration") if role in names
     }
     adapt = _common_voice(file, layout, columns) if "clientid" in map(key, table.header) else None
-    base, split = prefix(file.parent), split_among([file.stem, file.absolute().parent.name])
+    base, split = prefix(file.parent), _split_in(f"{file.stem}/{file.absolute().parent.name}")
     for number, fields, problem in table.records(columns, "path"):
         if adapt:
             adapt(fields)
-        fields["path"], inside = locate(base, fields["path"]), locate("", fields["path"])
         if "split" not in fields:
-            folders = [] if inside[:1] == "/" or ":" in inside else inside.split("/")[:-1]
-            fields["split"] = split or split_among(f for f in folders if f != fields.get("speaker"))
-        in_samples = _counts_samples(fields, times)
+            folders = fields["path"].replace("\\", "/").rpartition("/")[0]
+            fields["split"] = split or _split_in(folders, fields.get("speaker"))
+        fields["path"] = locate(base, fields["path"])
+        in_samples = bool(times) and _counts_samples(fields, times)
         for role, name in times.items():
             if table.decimal_comma and AMBIGUOUS_TIME.fullmatch(fields[role]):
                 fields[role] = fields[role].replace(",", ".")
@@ -64,6 +64,13 @@ def table_rows(file: Path, where: str, layout: Layout) -> Iterator[Row]:
                 else:
                     problem = problem or notice("row_in_samples")
         yield Row(f"{where} row {number}", fields, problem)
+
+
+@lru_cache(4096)
+def _split_in(folders: str, speaker: str | None = None) -> str:
+    """The split that a relative path names. In an absolute one, `dev` may be anything."""
+    names = [] if folders[:1] == "/" or ":" in folders else folders.split("/")
+    return next((name for name in names if SPLIT.fullmatch(name) and name != speaker), "")
 
 
 def _counts_samples(fields: dict[str, str], times: dict[str, str]) -> bool:
@@ -128,7 +135,7 @@ def aishell3_rows(file: Path, where: str, layout: Layout) -> Iterator[Row]:
         for number, line in enumerate(lines(file, layout), 1)
         if len(cells := trim(line).split()) == len(header)
     }
-    for _, fields, problem in folder_rows(file.parent, Layout(label="")):
+    for _, fields, problem in folder_rows(file.parent, Layout(label="", speaker_table=file)):
         speaker = Path(fields["path"]).parent.name
         origin, known = speakers.get(speaker, (where, {}))
         if label and not known:

@@ -156,7 +156,9 @@ def _rows(path: Path, layout: Layout) -> Iterator[Row]:
         elif not (files and (speakers or _has_labels(root, files, layout))):
             files, speakers = _survey(root, layout, files, speakers)
 
-    own = replace(layout, label="") if speakers and speakers.label else layout
+    own = layout
+    if speakers:
+        own = replace(own, speaker_table=speakers.file, label="" if speakers.label else own.label)
     if files:
         rows = _listed(root, files, own)
     elif layout.pattern:

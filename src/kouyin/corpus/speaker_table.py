@@ -69,10 +69,11 @@ def without_false_ids(
     """An id that only ever repeats its clip's own name is Kaldi's way to say "unknown"."""
 
     def repeats(fields: dict[str, str]) -> bool:
-        speaker, path = fields.get("speaker", "").replace("\\", "/"), f"/{fields['path']}"
+        speaker, path = fields.get("speaker", "").replace("\\", "/"), fields["path"]
+        if not speaker or speaker == fields.get("id"):
+            return bool(speaker)
         ending = "/" + speaker.removeprefix("./").lstrip("/")
-        is_file = path.endswith(ending) or path.rpartition(".")[0].endswith(ending)
-        return bool(speaker) and (is_file or speaker == fields.get("id"))
+        return f"/{path}".endswith(ending) or f"/{path}".rpartition(".")[0].endswith(ending)
 
     real = cache(lambda: {row.fields.get("speaker") for row in again() if not repeats(row.fields)})
     count = 0

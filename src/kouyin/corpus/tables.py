@@ -72,7 +72,8 @@ class Table(NamedTuple):
                 is_note = not first or first.startswith(_COMMENTS) or key(first) in _TOTALS
                 if is_note or key(fields[subject]) == heading:  # as where two tables were joined
                     continue
-            yield number, fields, notice("row_too_long") if any(map(trim, cells[width:])) else None
+            is_too_long = len(cells) > width and any(map(trim, cells[width:]))
+            yield number, fields, notice("row_too_long") if is_too_long else None
 
 
 def open_table(file: Path, layout: Layout, subject: str = "path") -> Table:
@@ -115,21 +116,18 @@ def _encoding(file: Path) -> str:
     if len(sample) == _SAMPLE_BYTES:  # end on a whole character
         sample = sample.rstrip(bytes(range(0x30, 0x100)))
         sample += b"\n" * (len(sample) % 2)
-    # No threshold of tidiness: a short table of ids and labels looks nothing like prose.
-    best = from_bytes(
-        sample, cp_isolation=_ENCODINGS, threshold=9, preemptive_behaviour=False
-    ).best()
-    if best is None:
+    # Whatever decodes will do: ids and labels look nothing like the prose that it scores for.
+    fits = from_bytes(sample, cp_isolation=_ENCODINGS, threshold=9, preemptive_behaviour=False)
+    names = [name for fit in fits for name in fit.could_be_from_charset]
+    if b"\0" not in sample:  # so it is not UTF-16, and valid UTF-8 is no accident
+        names = [name for name in ("utf_8", "gb18030") if name in names]
+    if not names:
         raise UnicodeError
     # Big5 passes for GBK's rare characters, and no detector tells them apart on a few labels.
-    is_rare = (
-        best.encoding != "utf_8"
-        and b"\0" not in sample
-        and "\ufffd" in sample.decode("gb2312", "replace")
-    )
+    is_rare = names[0] == "gb18030" and "\ufffd" in sample.decode("gb2312", "replace")
     if is_rare and "\ufffd" not in sample.decode("cp950", "replace"):
         raise CorpusError(notice("table_may_be_big5", file=str(file)))
-    return best.encoding
+    return names[0]
 
 
 def _below_header(rows: Rows, score: Score) -> Table:
