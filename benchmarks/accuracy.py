@@ -12,26 +12,25 @@ import subprocess
 import tempfile
 from collections import Counter
 from dataclasses import replace
+from itertools import product
 from pathlib import Path
 
 import numpy as np
 from common import choose
-from pypinyin import lazy_pinyin
-from sklearn.metrics import roc_auc_score
 
 import kouyin
 from kouyin import methods
 from kouyin.audio.recording import Recording
 from kouyin.batch import identify_all
 from kouyin.corpus import read_corpus
-from kouyin.decision.accuracy import guess
 from kouyin.decision.calibration import uninformed
+from kouyin.decision.scores import by_speaker
+from kouyin.learners import ridge
 from kouyin.learners.folds import speaker_folds
-from kouyin.model.habit import Habit
-from kouyin.training.cross_fit import CrossFit, trials
-from kouyin.training.extraction import needs_of
-from kouyin.training.habits import describe_clips, with_habit
-from kouyin.training.intake import Intake
+from kouyin.metrics.accuracy import predict
+from kouyin.training.cross_fit import CrossFit
+from kouyin.training.extraction import feature_specs
+from kouyin.training.options import DataOptions
 from kouyin.workers import quiet
 
 CV, AISHELL, UNLABELLED = "mandarin-cv", "mandarin-aishell3", "mandarin-unlabelled"
@@ -56,6 +55,13 @@ def report(name, scores):
     line += f"   unfamiliar {np.mean([a.unfamiliar for a in answers]):.1%}"
     if scores[0].telephone:
         line += f"   at 8 kHz {np.mean([s.telephone.value for s in scores]) * 100:+.1f}"
+    for levels in list(zip(*(a.levels for a in answers), strict=True))[1:]:
+        given = np.mean([level.answered for level in levels])
+        hits = np.mean([lv.answered * lv.precision.value if lv.precision else 0 for lv in levels])
+        line += (
+            f"   finer answers {given:.1%}"
+            + f", of them right {hits / (given or 1):.1%}" * bool(given)
+        )
     print(line, flush=True)
 
 
@@ -168,60 +174,45 @@ def papers(args):
                 print(f"  {pair.name} minus {pair.baseline}, a clip: {pair.per_clip}")
 
 
-def habit(args):
-    """The retroflex detector never learns from real labels, and its codebook not from these."""
-    if not args.pairs:
-        return print("give --pairs, the folder that recipes/synthetic_pairs.py wrote")
-    for tested, other in ((CV, AISHELL), (AISHELL, CV)):
-        usual = clips(args, other)
-        model = kouyin.train(usual + clips(args, UNLABELLED), telephone=False)
-        (learnt,) = Habit.all_in(with_habit(model, "", args.pairs, usual).learnt)
-        heard, strengths = describe_clips(model, clips(args, tested), learnt.direction.dot)
-        south, counts = heard.labels == "south", np.bincount(heard.speakers)
-        means = (np.bincount(heard.speakers, values) / counts for values in (south, strengths))
-        print(f"{tested}: area under the curve, a speaker {roc_auc_score(*means):.2f}")
-        dose = np.array([retroflex_share(clip.text or "") for clip in heard.clips])
-        groups = {"all": dose >= 0}
-        if dose.any():
-            groups |= {"none": dose == 0, "up to a fifth": (dose > 0) & (dose <= 0.2)}
-            groups |= {"over a fifth": dose > 0.2}
-        for name, rows in groups.items():
-            weights = 1 / counts[heard.speakers[rows]]
-            area = roc_auc_score(south[rows], strengths[rows], sample_weight=weights)
-            print(f"  a clip, by syllables with zh, ch or sh: {name} ({rows.sum()}) {area:.2f}")
-    return None
-
-
-def retroflex_share(text):
-    syllables = lazy_pinyin(text, errors="ignore")
-    return sum(s.startswith(("zh", "ch", "sh")) for s in syllables) / max(1, len(syllables))
+def one_accent_pool(args):
+    """Self-training on 10 labelled speakers a label and 40 unlabelled, guarded and not."""
+    method, guard = methods.create("neural", {"telephone": False}).prepared(), ridge.LOPSIDED
+    with DataOptions().dataset(clips(args, CV)[::2], feature_specs([method])) as dataset:
+        pools = {"none": (0, 0), "mixed": (13, 27), "all southern": (0, 40)}
+        for (name, pool), limit in product(pools.items(), (guard, np.inf)):
+            ridge.LOPSIDED = limit
+            runs = [with_speakers(dataset, method, 10, n, pool) for n in range(args.splits)]
+            print(f"{name:13} guard {limit:3}: {np.mean(runs, axis=0).round(1)}", flush=True)
+    ridge.LOPSIDED = guard
 
 
 def learning_curve(args):
     """Train on some speakers of each label, and test on all the others."""
-    method, intake, curves = methods.create("neural").prepared(), Intake(), {}
+    method, options, curves = methods.create("neural").prepared(), DataOptions(), {}
     for corpus, sizes in ((CV, (2, 4, 8, 16, 28)), ("vietnamese", (2, 4, 8, 16, 32, 64, 90))):
-        with intake.material(clips(args, corpus), needs_of([method])) as material:
+        with options.dataset(clips(args, corpus), feature_specs([method], 0)) as dataset:
             curves[corpus] = {}
             for size in sizes:
-                results = [with_speakers(material, method, size, n) for n in range(args.splits)]
+                results = [with_speakers(dataset, method, size, n) for n in range(args.splits)]
                 clip, speaker = curves[corpus][size] = np.mean(results, axis=0)
                 print(f"{corpus}, {size:2} a label: {clip:.1f} / {speaker:.1f}", flush=True)
     if args.plot:
         draw_curves(curves, args.plot)
 
 
-def with_speakers(material, method, size, seed):
+def with_speakers(dataset, method, size, seed, unlabelled=()):
     """The highest score decides, since two speakers a label are too few to calibrate on."""
-    rng, leaves = np.random.default_rng(seed), material.hierarchy.leaves
-    own = (np.unique(material.speakers[material.labels == label]) for label in leaves)
-    folds = np.isin(material.speakers, [rng.permutation(each)[:size] for each in own]).astype(int)
-    cross = CrossFit(material, method, folds, seed, quiet)
-    scored = [s for s in cross.score(cross.fit(without=[0]), [0]) if not s.telephone]
-    tried = trials(material, [s.clip for s in scored], [s.tally for s in scored])
-    decision = uninformed(material.hierarchy)
-    parts = (tried, tried.by_speaker()[0])
-    return [100 * guess(decision, part, leaves, raw=True).accuracy.value for part in parts]
+    rng, leaves = np.random.default_rng(seed), dataset.hierarchy.leaves
+    own = [rng.permutation(np.unique(dataset.speakers[dataset.labels == leaf])) for leaf in leaves]
+    teaching = np.isin(dataset.speakers, [each[:size] for each in own])
+    folds = teaching.astype(int)
+    for each, count in zip(own, unlabelled, strict=False):  # the last ten of each are tested
+        folds[np.isin(dataset.speakers, each[size:-10])] = 2
+        folds[np.isin(dataset.speakers, each[size : size + count])] = 1
+    cross = CrossFit(dataset, method, folds, teaching, 0, quiet)
+    tried = [trial for trial in cross.score(cross.fit(without=[0, 2]), [0]) if not trial.condition]
+    decision, parts = uninformed(dataset.hierarchy), (tried, by_speaker(tried))
+    return [100 * predict(decision, part, leaves, raw=True).accuracy.value for part in parts]
 
 
 def draw_curves(curves, path):
@@ -246,7 +237,6 @@ if __name__ == "__main__":
     parser = argparse.ArgumentParser(description=__doc__.splitlines()[0])
     parser.add_argument("speech", type=Path)
     parser.add_argument("--splits", type=int, default=5)
-    parser.add_argument("--pairs", type=Path, help="for `habit`")
     parser.add_argument("--plot", type=Path, help="where `learning_curve` draws")
     parts = (
         accent,
@@ -258,7 +248,7 @@ if __name__ == "__main__":
         unfamiliar,
         telephone,
         papers,
-        habit,
+        one_accent_pool,
         learning_curve,
     )
     choose(parser, {part.__name__: part for part in parts})

@@ -27,7 +27,7 @@ from websockets.asyncio.client import connect
 import kouyin
 from kouyin.arrays import RATE
 from kouyin.audio.recording import Recording
-from kouyin.audio.speech import HOP, SpeechDetector
+from kouyin.audio.vad import HOP, Vad
 from kouyin.corpus import read_corpus
 from kouyin.workers import cores, local_workers
 
@@ -126,7 +126,7 @@ def overload(address, server, clips, rate, seconds):
 
 def speech_so_far(packets):
     """After each packet, the seconds of speech that a server with no delay could have found."""
-    detector = SpeechDetector()
+    detector = Vad()
     found = [detector.push(packet / np.float32(32768)).speech.sum() for packet in packets]
     return np.cumsum(found) * HOP / RATE
 

@@ -12,14 +12,14 @@ from dataclasses import replace
 from pathlib import Path
 
 import kouyin
-from kouyin.cli.description import show_training
+from kouyin.cli.display import show_training
 from kouyin.cli.evaluation_tables import show_evaluation
 from kouyin.cli.terminal import progress_bars
 from kouyin.corpus import read_corpora
 from kouyin.errors import CorpusError
 from kouyin.model.model import BUILT_IN
 from kouyin.training.habits import with_habit
-from kouyin.training.intake import Intake
+from kouyin.training.options import DataOptions
 
 REGIONS = {
     "north": "beijing tianjin hebei shanxi shandong henan shaanxi gansu ningxia qinghai xinjiang "
@@ -53,12 +53,12 @@ def main():
         options = {"clips_per_speaker": args.clips_per_speaker, "progress": progress}
         model = kouyin.train(clips, **options)
         if args.pairs:
-            usual = Intake(**options).clips(clips)
+            usual = DataOptions(**options).clips(clips)
             model = with_habit(model, "zh, ch, sh said as z, c, s", args.pairs, usual)
         model.save(args.out)
-        show_training(model.training)
+        show_training(model)
         if args.card:
-            show_evaluation(kouyin.evaluate(clips, **options).to_dict(), [])
+            show_evaluation(kouyin.evaluate(clips, **options))
 
 
 if __name__ == "__main__":

@@ -7,10 +7,10 @@ import json
 from pathlib import Path
 
 from huggingface_hub import hf_hub_download
+from kouyin.features.whisper.cached import Folder
 
 from kouyin.features.whisper import graph
 from kouyin.features.whisper.checkpoint import Checkpoint
-from kouyin.features.whisper.sources import Folder
 
 REVISIONS = {
     "openai/whisper-tiny": "169d4a4341b33bc18d8881c4b69c2e104e1cc0af",

@@ -65,12 +65,12 @@ def remux(container, *tracks, default=None, shift=lambda seconds: 0):
 
 
 def heard(audio, **listening):
-    """The recording once it has been read, and its stretches."""
+    """The recording once it has been read, and its segments."""
     if isinstance(audio, np.ndarray):
         listening.setdefault("sample_rate", RATE)
     recording = Recording(audio, Listening(**listening))
-    return recording, list(recording.stretches())
+    return recording, list(recording.segments())
 
 
 def seconds_of_speech(audio, **listening):
-    return sum(stretch.seconds for stretch in heard(audio, **listening)[1])
+    return sum(segment.seconds for segment in heard(audio, **listening)[1])

@@ -1,13 +1,17 @@
 """The manual's examples run as they stand, in a folder that holds the files they name."""
 
+import doctest
 import re
+import runpy
 import shlex
 import shutil
 import sys
 from pathlib import Path
 
+import numpy as np
 import pytest
 
+import kouyin
 from kouyin.cli import main
 
 ROOT = Path(__file__).parents[1]
@@ -46,6 +50,16 @@ def test_commands_succeed(page, desk, monkeypatch):
         with pytest.raises(SystemExit) as stopped:
             main()
         assert stopped.value.code == 0, command
+
+
+def test_the_reference_is_that_of_the_docstrings_and_its_examples_hold(desk):
+    page = runpy.run_path(ROOT / "recipes/reference_page.py")["page"]()
+    assert (ROOT / "docs/reference.md").read_text(encoding="utf-8").strip() == page
+    examples, names = page.replace("```", ""), {"kouyin": kouyin, "np": np}
+    test = doctest.DocTestParser().get_doctest(examples.replace("\npycon", "\n"), names, "", "", 0)
+    failed, attempted = doctest.DocTestRunner().run(test)
+    assert attempted > 10
+    assert not failed
 
 
 @pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)

@@ -3,31 +3,63 @@
 from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
-from kouyin.errors import KouyinError
-
 if TYPE_CHECKING:
+    from kouyin.analysis.explanation import Explanation, explain
+    from kouyin.analysis.export import export
     from kouyin.audio.listening import Listening
-    from kouyin.corpus import Layout
+    from kouyin.batch import identify_all, identify_to_file
+    from kouyin.corpus import Clip, Layout, read_corpora
+    from kouyin.errors import KouyinError
     from kouyin.evaluation.evaluate import evaluate
-    from kouyin.model import Model, load
+    from kouyin.evaluation.results import Evaluation
+    from kouyin.features import contours, mfcc, pitch
+    from kouyin.model import Model, Stream, load
+    from kouyin.report import write_explanation, write_report
     from kouyin.result import Result
+    from kouyin.training.census import census
+    from kouyin.training.feature_cache import clear_cache
     from kouyin.training.train import train
 
-__all__ = ["KouyinError", "Layout", "Listening", "Model", "Result", "evaluate", "load", "train"]
-
-# Imported on first use, so that `kouyin --help` and `identify` load only what they need.
+# Imported on first use, so that a short run loads only what it needs.
 _HOMES = {
+    "load": "model",
+    "Model": "model",
+    "Stream": "model",
+    "Result": "result",
+    "identify_all": "batch",
+    "identify_to_file": "batch",
+    "train": "training.train",
+    "evaluate": "evaluation.evaluate",
+    "Evaluation": "evaluation.results",
+    "census": "training.census",
+    "write_report": "report",
+    "explain": "analysis.explanation",
+    "Explanation": "analysis.explanation",
+    "write_explanation": "report",
+    "export": "analysis.export",
+    "read_corpora": "corpus",
+    "Clip": "corpus",
     "Layout": "corpus",
     "Listening": "audio.listening",
-    "Model": "model",
-    "Result": "result",
-    "evaluate": "evaluation.evaluate",
-    "load": "model",
-    "train": "training.train",
+    "mfcc": "features",
+    "pitch": "features",
+    "contours": "features",
+    "clear_cache": "training.feature_cache",
+    "KouyinError": "errors",
 }
+__all__ = [
+    "Clip", "Evaluation", "Explanation", "KouyinError", "Layout", "Listening", "Model", "Result",
+    "Stream", "census", "clear_cache", "contours", "evaluate", "explain", "export", "identify_all",
+    "identify_to_file", "load", "mfcc", "pitch", "read_corpora", "train", "write_explanation",
+    "write_report",
+]  # fmt: skip
 
 
 def __getattr__(name: str) -> Any:
     if name not in _HOMES:
         raise AttributeError(f"module 'kouyin' has no attribute {name!r}")
     return getattr(import_module(f"kouyin.{_HOMES[name]}"), name)
+
+
+def __dir__() -> list[str]:
+    return sorted({*globals(), *__all__})

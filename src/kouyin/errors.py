@@ -7,11 +7,10 @@ from kouyin.words import Notice, notice
 
 
 class KouyinError(Exception):
-    """Base of all of kouyin's errors.
+    """Any failure that kouyin can explain. `reason` is its code, and `notice.facts` its facts."""
 
-    It is raised with a `Notice` if it may end up in a result or advises an option, so that each
-    interface can word it. Otherwise a sentence will do.
-    """
+    # It is raised with a `Notice` if it may end up in a result or advises an option, so that each
+    # interface can word it. Otherwise a sentence will do.
 
     @property
     def notice(self) -> Notice:
@@ -20,8 +19,7 @@ class KouyinError(Exception):
 
     @property
     def reason(self) -> str:
-        """A stable code for what went wrong. Its facts are in `notice.facts`."""
-        return self.notice.reason
+        return self.notice.code
 
 
 class UsageError(KouyinError):

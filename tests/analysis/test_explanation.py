@@ -4,9 +4,9 @@ import voices
 
 import kouyin
 from kouyin.analysis.explanation import explain
-from kouyin.analysis.spectrogram import spectrogram_tiles
 from kouyin.audio.recording import Recording
 from kouyin.errors import AudioError, UsageError
+from kouyin.report.media import spectrogram_tiles
 
 NORTH = voices.utterance(voices.STANDARD, 200, 1, 14)
 SOUTH = voices.utterance(voices.OTHER_BOTH, 201, 2, 14)
@@ -34,7 +34,7 @@ def test_the_timeline_follows_a_change_of_accent_in_the_recordings_clock(model):
     passages = explain(LONG, model=model, sample_rate=voices.RATE, start=1).passages
     best = [next(iter(passage.result.probabilities)) for passage in passages]
     assert (best[0], best[-1]) == ("north", "south")
-    times = np.concatenate([passage.melody.times for passage in passages])
+    times = np.concatenate([passage.pitch.times for passage in passages])
     assert (np.diff(times) > 0).all()
     assert times[0] >= 1 and times[-1] > 30
     assert not ((times > 14.3) & (times < 16.7)).any()
@@ -44,10 +44,10 @@ def test_a_model_that_uses_pitch_is_shown_its_own_cubics(model, corpus):
     tonal = kouyin.train(corpus, method="pitch-gmm", gaussians=2, min_frames=18)
     audio = NORTH[:80_000]
     explanation = explain(audio, model=tonal, sample_rate=voices.RATE)
-    (stretch,) = Recording(audio, kouyin.Listening(voices.RATE)).stretches()
-    melody = explanation.passages[0].melody
+    (segment,) = Recording(audio, kouyin.Listening(voices.RATE)).segments()
+    melody = explanation.passages[0].pitch
     shown = np.c_[melody.seconds, melody.runs.coefficients[:, 1:3]]
-    np.testing.assert_allclose(shown, tonal.extract(stretch.samples)["pitch"], atol=1e-5)
+    np.testing.assert_allclose(shown, tonal.scorer.extract(segment.samples)["pitch"], atol=1e-5)
     assert explanation.used_pitch
     assert not explain(audio, model=model, sample_rate=voices.RATE).used_pitch
 
@@ -69,9 +69,9 @@ def test_tiles_place_a_beep_whatever_the_blocks():
 def test_a_pitch_range_bounds_the_track_and_leaves_the_verdict(model):
     audio, options = NORTH[:80_000], {"model": model, "sample_rate": voices.RATE}
     usual = explain(audio, **options)
-    middle = np.nanmedian(usual.passages[0].melody.hz)
+    middle = np.nanmedian(usual.passages[0].pitch.hz)
     narrow = explain(audio, pitch_range=(50, middle), **options)
-    assert np.nanmax(narrow.passages[0].melody.hz) <= middle
+    assert np.nanmax(narrow.passages[0].pitch.hz) <= middle
     assert narrow.result == usual.result
     with pytest.raises(UsageError, match="ceiling_hz"):
         explain(audio, pitch_range=(300, 100), **options)

@@ -45,9 +45,9 @@ def test_bad_clips_are_listed_and_text_stays_text(model, tmp_path):
 def test_mfccs_are_those_that_the_model_takes(model, tmp_path):
     voices.write_wav(path := tmp_path / "a.wav", SPEECH)
     export(path, tmp_path, what="mfcc", model=model)
-    (stretch,) = Recording(path).stretches()
+    (segment,) = Recording(path).segments()
     exported = numbers(tmp_path / "mfcc.csv", 27)[:, 1:]
-    np.testing.assert_allclose(exported, mfcc(stretch.samples, voices.RATE), rtol=1e-4, atol=1e-4)
+    np.testing.assert_allclose(exported, mfcc(segment.samples, voices.RATE), rtol=1e-4, atol=1e-4)
     assert list(read(tmp_path / "mfcc.csv")[0])[-2:] == ["d_c12", "d_energy"]
 
 
@@ -55,10 +55,10 @@ def test_an_embedding_is_the_mean_frame_weighted_by_seconds(corpus, small_settin
     model = kouyin.train(corpus, method="neural", clips_per_speaker=1, **small_settings["neural"])
     voices.write_wav(path := tmp_path / "a.wav", voices.utterance(voices.STANDARD, 200, 1, 15))
     export(path, tmp_path, what=["embeddings"], model=model)
-    stretches = list(Recording(path).stretches())
-    means = [model.extract(s.samples)["frames"].mean(0, float) for s in stretches]
-    expected = np.average(means, 0, [stretch.seconds for stretch in stretches])
-    assert len(stretches) == 2
+    segments = list(Recording(path).segments())
+    means = [model.scorer.extract(s.samples)["frames"].mean(0, float) for s in segments]
+    expected = np.average(means, 0, [segment.seconds for segment in segments])
+    assert len(segments) == 2
     exported = numbers(tmp_path / "embeddings.csv", len(expected))
     np.testing.assert_allclose(exported, [expected], atol=1e-4)
 

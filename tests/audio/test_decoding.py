@@ -214,11 +214,11 @@ def test_a_damaged_file_gives_audio_or_our_own_error(which, at, junk, from_end):
     at = len(content) - 5 * at - 4 if from_end else at
     content[at : at + len(junk)] = junk
     try:
-        _, stretches = heard(bytes(content))
+        _, segments = heard(bytes(content))
     except AudioError as error:
         assert str(error)
     else:
-        assert all(np.isfinite(stretch.samples).all() for stretch in stretches)
+        assert all(np.isfinite(segment.samples).all() for segment in segments)
 
 
 @pytest.mark.parametrize(("suffix", "codec"), [("ulaw", "mulaw"), ("alaw", "alaw")])

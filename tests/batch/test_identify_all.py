@@ -6,9 +6,10 @@ from pathlib import Path
 
 import pytest
 
-from kouyin import Listening, Model
+from kouyin import Listening
 from kouyin.batch import identify_all
 from kouyin.errors import EncoderError, UsageError
+from kouyin.model.scorer import Scorer
 
 
 def test_results_are_those_of_identify_in_order(model, model_file, clips):
@@ -38,7 +39,7 @@ def test_only_a_broken_encoder_ends_the_run(model, clips, monkeypatch):
     def fail(*_):
         raise error
 
-    monkeypatch.setattr(Model, "hear", fail)
+    monkeypatch.setattr(Scorer, "score", fail)
     error = ZeroDivisionError("oops")
     messages = [result.message for result in identify_all(clips[:2], model)]
     assert messages == ["unexpected ZeroDivisionError: oops"] * 2

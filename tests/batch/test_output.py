@@ -15,9 +15,9 @@ import pytest
 
 from kouyin import Layout, Listening
 from kouyin.batch import Summary, identify_all, identify_to_file
-from kouyin.batch.scoring import Outcome, Scorer
+from kouyin.batch.scoring import Identifier, Outcome
 from kouyin.errors import KouyinError, UsageError
-from kouyin.result import Result
+from kouyin.result import FIELDS, Result
 
 OUT = Path("out.jsonl")
 both_formats = pytest.mark.parametrize("out", [OUT, Path("out.csv")])
@@ -48,7 +48,7 @@ def instant(monkeypatch):
             results = [Result(path=path, status="no_speech")] * (1 + ("two" in path))
             yield Outcome(group, results, False)
 
-    monkeypatch.setattr(Scorer, "outcomes", outcomes)
+    monkeypatch.setattr(Identifier, "outcomes", outcomes)
     monkeypatch.setattr(os, "fsync", lambda _: None)
 
 
@@ -160,8 +160,7 @@ def test_runs_of_0_1_0_resume_after_fields_are_added(stored_model, monkeypatch, 
         added = [("added", str, "new")]
         return make_dataclass("Later", added, bases=(base,), frozen=True, kw_only=True)
 
-    later = extended(Result)
-    monkeypatch.setattr("kouyin.batch.formats.Result", later)
+    monkeypatch.setattr("kouyin.batch.formats.FIELDS", [*FIELDS, "added"])
     monkeypatch.setattr(Result, "added", "new", raising=False)
     monkeypatch.setattr("kouyin.batch.run.Layout", extended(Layout))
     out, by_speaker = Path(name), name == "speakers.csv"

@@ -7,7 +7,9 @@ import pytest
 import voices
 from media import speech
 
+from kouyin import Result
 from kouyin.cli import main
+from kouyin.cli.display import show_result
 
 QUICK = ["--method", "mfcc-gmm", "--set", "gaussians=4"]
 
@@ -56,7 +58,8 @@ def test_identify_imports_only_what_it_needs(held_out):
 def test_train_inspect_evaluate_identify(kouyin, corpus, held_out):
     status, out, _ = kouyin("train", corpus, "--out", "new/model.kouyin", *QUICK)
     assert status == 0
-    assert "unseen speakers" in out.splitlines()[-2]
+    assert "unseen speakers" in out.splitlines()[-3]
+    assert out.index("Audit") < out.index("accuracy")
     assert "gaussians=4" in kouyin("inspect", "new/model.kouyin")[1]
     assert json.loads(kouyin("inspect", "new/model.kouyin", "--json")[1])["labels"] == [
         "north",
@@ -104,7 +107,7 @@ def test_names_and_labels_stay_text(kouyin, corpus, tmp_path):
     for form in ([], ["--json"]):
         out = kouyin("identify", name, "--model", "m", *form)[1]
         assert "[bold]" in out
-        assert "重庆" in out
+        assert out.isascii() if form else "重庆" in out
         assert not {"\x1b", "\x9b"} & set(out)
     assert json.loads(out)["path"] == name
 
@@ -128,3 +131,16 @@ def test_wrong_calls_exit_with_2_and_lose_nothing(kouyin, corpus, model_file, tm
 def test_it_tells_its_version(kouyin):
     status, out, _ = kouyin("--version")
     assert (status, out.split()) == (0, ["kouyin", version("kouyin")])
+
+
+def test_bars_show_each_labels_total_above_its_parts(capsys):
+    shares = {"north": 0.35, "south/east": 0.3, "south/west": 0.2, "south/far": 0.15}
+    show_result(Result(path="a", status="uncertain", probabilities=shares))
+    bars = [line.rstrip("█ ") for line in capsys.readouterr().out.splitlines()[1:]]
+    assert bars == [
+        "  south   65%",
+        "    east  30%",
+        "    west  20%",
+        "    far   15%",
+        "  north   35%",
+    ]

@@ -1,36 +1,46 @@
 import numpy as np
 import pytest
 
-from kouyin.decision.accuracy import Guesses, guess
-from kouyin.decision.calibration import Trials, calibrate
-from kouyin.decision.evidence import Evidence
-from kouyin.decision.hierarchy import Hierarchy, share_by_speaker
-from kouyin.decision.rule import Decision
+from kouyin.decision.calibration import calibrate
+from kouyin.decision.decision import NEVER, Decision
+from kouyin.decision.hierarchy import Hierarchy, share_by_speaker, without_only_children
+from kouyin.decision.scores import SegmentScore, Trial
 from kouyin.errors import UsageError
-from kouyin.evaluation import metrics
+from kouyin.metrics.accuracy import Answers, predict
+from kouyin.metrics.probabilities import calibration_error
 
 LEAVES = ["north", "south/east", "south/west"]
 TREE = Hierarchy([*LEAVES, "south"])
 RULE = Decision(LEAVES, {"": 1, "south": 1}, {"": [0, 0], "south": [0, 0]}, 1.0, 0.8, 0.0)
 
 
-def decide(scores, seconds=100.0, fit=1.0, **options):
-    return RULE.decide(RULE.evidence(np.array(scores), fit, seconds), **options)
+def segment(scores, seconds=100.0, familiarity=1.0):
+    return SegmentScore(seconds, np.array(scores, float), familiarity)
 
 
-def simulated(seed, separation, speakers=300):
-    """Errors belong to speakers, as they do in real speech."""
+def decide(scores, seconds=100.0, **options):
+    return RULE.decide([segment(scores, seconds)], **options)
+
+
+def simulated(seed, separation, speakers=300, regions=1.0):
+    """Errors belong to speakers, as they do in real speech. `regions` scales that difference."""
     rng = np.random.default_rng(seed)
     speaker = np.repeat(np.arange(speakers), 6)
     truth, seconds = speaker % 3, rng.uniform(2, 8, len(speaker))
-    scores = separation * np.eye(3)[truth] + rng.normal(size=(speakers, 3))[speaker] + [5, 0, -3]
+    means = np.array([[2, 0, 0], [0, 1 + regions, 1 - regions], [0, 1 - regions, 1 + regions]]) / 2
+    scores = separation * means[truth] + rng.normal(size=(speakers, 3))[speaker] + [5, 0, -3]
     scores += rng.normal(size=scores.shape) / np.sqrt(seconds)[:, None]
-    return Trials(40 * scores, seconds, np.array(LEAVES)[truth], speaker, np.full(len(truth), "c"))
+    rows = zip(40 * scores, seconds, rng.normal(0.3, 0.04, len(truth)), truth, speaker, strict=True)
+    return [Trial([segment(s, n, f)], LEAVES[t], who) for s, n, f, t, who in rows]
 
 
-def calibrated(separation):
-    trials = simulated(0, separation)
-    return calibrate(TREE, trials, trials, np.random.default_rng(0).normal(0.3, 0.04, 2000))
+def calibrated(separation, **options):
+    trials = simulated(0, separation, **options)
+    return calibrate(TREE, trials, trials)
+
+
+def answers(decision, trials):
+    return Answers.of(TREE, trials, [decision.decide(trial.segments) for trial in trials])
 
 
 def test_siblings_start_out_equally_likely():
@@ -49,19 +59,17 @@ def test_the_answer_is_the_finest_label_that_is_likely_enough():
 
 
 def test_too_little_speech_gets_no_probabilities():
-    assert RULE.decide(Evidence()).status == "no_speech"
+    assert RULE.decide([]).status == "no_speech"
     short = decide([9, 0, 0], seconds=0.4)
     assert (short.status, short.probabilities) == ("too_short", {})
 
 
-def test_unfamiliar_stretches_give_no_answer_and_do_not_vote():
-    music, caller = (
-        RULE.evidence(np.array([0, 50, 50]), -1, 10),
-        RULE.evidence(np.array([5, 0, 0]), 1, 6),
-    )
+def test_unfamiliar_segments_give_no_answer_and_do_not_vote():
+    music, caller = [segment([0, 50, 50], 10, -1)], [segment([5, 0, 0], 6)]
     alone = RULE.decide(music)
     assert (alone.status, alone.accent, len(alone.probabilities)) == ("unfamiliar", None, 3)
     assert RULE.decide(music + caller).probabilities == RULE.decide(caller).probabilities
+    assert RULE.decide(music + caller).unfamiliar_seconds == 10
 
 
 def test_confidence_levels_off_with_more_speech():
@@ -104,52 +112,55 @@ def test_a_speaker_counts_as_the_root_of_their_clips():
     assert weights.tolist() == [0.5, 0.5, 0.5, 0.5, 1]
 
 
-def test_probabilities_hold_on_new_speakers():
+def test_probabilities_and_answers_hold_on_new_speakers():
     decision, fresh = calibrated(1.5), simulated(1, 1.5, speakers=900)
-    assert metrics.calibration_error(guess(decision, fresh, LEAVES, raw=False)) < 0.05
-    results = [
-        decision.decide(decision.evidence(s, 0.3, n))
-        for s, n in zip(fresh.scores, fresh.seconds, strict=True)
-    ]
-    right = [
-        truth.startswith(r.accent)
-        for r, truth in zip(results, fresh.labels, strict=True)
-        if r.accent
-    ]
-    assert len(right) > len(results) / 2
-    assert np.mean(right) > 0.84
-    assert 0.1 < decision.least_fit < 0.2
+    assert calibration_error(predict(decision, fresh, LEAVES)) < 0.05
+    broad, regional = answers(decision, fresh).levels
+    assert broad.answered > 0.45
+    assert min(broad.precision.value, regional.precision.value) > 0.84
+    assert 0.1 < decision.min_familiarity < 0.2
+
+
+def test_regions_that_are_seldom_right_are_never_answered():
+    decision = calibrated(6, regions=0.03)
+    assert decision.thresholds[1] == NEVER
+    broad, regional = answers(decision, simulated(1, 6, regions=0.03)).levels
+    assert (broad.answered > 0.9, regional.answered, regional.precision) == (True, 0, None)
+
+
+def test_a_clip_without_a_region_cannot_make_a_regional_answer_right():
+    east = [segment([0, 9, 2])]
+    trials = [Trial(east, "south", n) for n in range(20)]
+    trials += [Trial(east, "south/west", 20), Trial([segment([9, 0, 0])], "north", 21)]
+    broad, regional = answers(RULE, trials).levels
+    assert (broad.precision.value, regional.precision.value) == (1, 0)
 
 
 def test_scores_that_say_nothing_give_no_answers():
-    decision, fresh = calibrated(0), simulated(1, 0)
-    statuses = {decision.decide(decision.evidence(s, 0.3, 5)).status for s in fresh.scores}
-    assert statuses == {"uncertain"}
-
-
-def test_accuracy_counts_labels_and_speakers_equally():
-    truth, speakers = np.array([0, 0, 0, 0, 1]), np.array([0, 0, 0, 1, 2])
-    accuracy = Guesses(truth, np.array([0, 0, 0, 1, 1]), np.zeros((5, 2)), speakers).accuracy
-    assert accuracy.value == pytest.approx(0.75)
-
-
-def test_a_few_speakers_who_are_all_right_do_not_beat_chance():
-    truth = np.array([0, 0, 1, 1])
-    accuracy = Guesses(truth, truth, np.zeros((4, 2)), np.arange(4)).accuracy
-    assert accuracy.low < 0.5 < accuracy.value == 1
+    assert answers(calibrated(0), simulated(1, 0)).ok == 0
 
 
 def test_a_root_that_all_labels_share_is_no_answer():
-    offsets = {"": [0], "zh": [0, 0]}
-    rule = Decision(["zh/a", "zh/b"], {"": 1, "zh": 1}, offsets, 1.0, 0.8, 0.0)
-    assert rule.decide(rule.evidence(np.zeros(2), 1, 9)).status == "uncertain"
-    assert rule.decide(rule.evidence(np.array([9, 0]), 1, 9)).accent == "zh/a"
+    rule = Decision(["zh/a", "zh/b"], {"": 1, "zh": 1}, {"": [0], "zh": [0, 0]}, 1.0, 0.8, 0.0)
+    assert rule.decide([segment([0, 0])]).status == "uncertain"
+    assert rule.decide([segment([9, 0])]).accent == "zh/a"
 
 
-def test_more_clips_of_the_same_speakers_do_not_narrow_the_interval():
-    def interval(clips):
-        speakers = np.repeat(np.arange(40), clips)
-        guesses = (speakers + (speakers < 10)) % 2
-        return Guesses(speakers % 2, guesses, np.zeros((len(speakers), 2)), speakers).accuracy
+def test_an_only_child_is_no_answer():
+    offsets = {"": [0, 0], "south": [0]}
+    rule = Decision(["north", "south/a"], {"": 1, "south": 1}, offsets, 1.0, 0.8, 0.0)
+    assert rule.decide([segment([0, 9])]).accent == "south"
 
-    assert vars(interval(50)) == pytest.approx(vars(interval(1)))
+
+@pytest.mark.parametrize(
+    ("labels", "expected"),
+    [
+        ("n s s/a", "n s s"),
+        ("n/a s/b", "n s"),
+        ("n s/a/x s/b", "n s/a s/b"),
+        ("n s s/a/x s/a/y", "n s s s"),
+        ("zh/a zh/b", "zh/a zh/b"),
+    ],
+)
+def test_labels_are_cut_back_to_what_has_a_sibling(labels, expected):
+    assert list(without_only_children(labels.split()).values()) == expected.split()

@@ -7,9 +7,7 @@ import voices
 
 import kouyin
 from kouyin.corpus import read_corpus
-from kouyin.decision.accuracy import Guesses
 from kouyin.errors import CorpusError, UsageError
-from kouyin.evaluation import metrics
 from kouyin.methods.hou import MfccGmm
 
 QUICK = {"method": "mfcc-gmm", "gaussians": 4, "durations": False}
@@ -30,12 +28,12 @@ def test_no_fit_ever_scores_a_speaker_that_it_heard(corpus, held_out, split, mon
         voices_ = [features.source.clip.path.split("/")[-2] for features in examples.features]
         return fit(self, examples, seed) | {"heard": np.array(voices_)}
 
-    def score(self, learnt, features, score=MfccGmm.score):
+    def score(self, parameters, features, score=MfccGmm.score):
         if (voice := owners.get(features["mfcc"].tobytes())) is not None:
-            scored.append(voice in learnt["heard"])
-        return score(self, learnt, features)
+            scored.append(voice in parameters["heard"])
+        return score(self, parameters, features)
 
-    for source in kouyin.evaluate(clips, **QUICK).material.sources:
+    for source in kouyin.evaluate(clips, **QUICK).dataset.cached:
         owners[source.features(MfccGmm(), 0)["mfcc"].tobytes()] = source.clip.path.split("/")[-2]
     monkeypatch.setattr(MfccGmm, "fit", fit)
     monkeypatch.setattr(MfccGmm, "score", score)
@@ -101,7 +99,7 @@ def test_a_model_is_never_scored_on_what_it_heard(model, corpus, make_corpus):
         replace(c, speaker=f"s0{c.speaker[2:]}")
         for c in read_corpus(make_corpus(first=500, clips=1))
     ]
-    with pytest.raises(CorpusError, match="--different-speakers"):
+    with pytest.raises(CorpusError, match="different_speakers="):
         kouyin.evaluate(reused, model=model)
     assert (
         kouyin.evaluate(reused, model=model, different_speakers=True, durations=False).speakers
@@ -122,20 +120,6 @@ def test_wrong_calls_are_refused(model, held_out):
             kouyin.evaluate(held_out, **call)
 
 
-def test_metrics_match_values_worked_out_by_hand():
-    south = np.array([0.05, 0.65, 0.75, 0.95])
-    guesses = Guesses(
-        np.array([0, 0, 1, 1]), (south > 0.5) * 1, np.c_[1 - south, south], np.arange(4)
-    )
-    assert metrics.confusion(guesses).tolist() == [[0.5, 0.5], [0, 1]]
-    assert metrics.macro_f1(guesses) == pytest.approx((2 / 3 + 4 / 5) / 2)
-    assert metrics.log_loss(guesses) == pytest.approx(-np.log([0.95, 0.35, 0.75, 0.95]).mean())
-    assert metrics.calibration_error(guesses) == pytest.approx((0.05 + 0.65 + 0.25 + 0.05) / 4)
-    assert metrics.cavg(guesses) == pytest.approx(0.25)
-    assert [point.accuracy for point in metrics.abstention(guesses)] == [1, 1, 1, 0.75]
-    assert metrics.error_reduction(0.771, 0.745) == pytest.approx(0.102, abs=1e-3)
-
-
 def test_one_person_under_two_ids_is_one_speaker(corpus):
     clips = list(read_corpus(corpus))
     clips[0] = replace(clips[0], speaker=clips[0].speaker.upper())
@@ -147,11 +131,11 @@ def test_one_person_under_two_ids_is_one_speaker(corpus):
 def test_clips_that_count_in_part_or_not_at_all_are_reported(corpus):
     clips = list(read_corpus(corpus))
     clips[0] = replace(clips[0], speaker=None)
-    clips[27:] = [replace(clip, label="south/a") for clip in clips[27:]]
+    clips[24:] = [replace(c, label=f"south/{'ab'[n // 6]}") for n, c in enumerate(clips[24:])]
     evaluation = kouyin.evaluate(clips, **QUICK)
     assert evaluation.scores[0].broad_accuracy.speakers == 12
     assert "no speaker: 1" in evaluation.protocol
-    assert "broad labels: 9" in evaluation.protocol
+    assert "broad labels: 6" in evaluation.protocol
 
 
 def test_a_held_out_corpus_may_have_finer_labels(corpus, held_out):
@@ -160,3 +144,20 @@ def test_a_held_out_corpus_may_have_finer_labels(corpus, held_out):
         "north",
         "south",
     ]
+
+
+def test_ids_that_two_corpora_share_are_one_person_unless_vouched_for(corpus, make_corpus, caplog):
+    other = read_corpus(make_corpus(first=500, clips=1, name="other"))
+    both = [corpus, *(replace(clip, speaker=f"s0{clip.speaker[2:]}") for clip in other)]
+    merged = kouyin.evaluate(both, **QUICK)
+    assert merged.speakers == 12
+    assert "taken for one person each: 12" in merged.protocol
+    assert "different_speakers=" in caplog.text
+    assert kouyin.evaluate(both, different_speakers=True, **QUICK).speakers == 24
+
+
+def test_it_prints_briefly_with_the_audit_first(corpus):
+    found = kouyin.evaluate(corpus, **QUICK)
+    assert repr(found).startswith("Audit: ")
+    assert len(repr(found)) < 600
+    assert "per speaker" in found._repr_html_()

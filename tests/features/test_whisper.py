@@ -1,6 +1,5 @@
 """The encoder, on a small Whisper with random weights."""
 
-
 import numpy as np
 import pytest
 from media import speech

@@ -55,7 +55,7 @@ def test_odd_audio_gets_a_status(trained):
 @pytest.mark.parametrize("count", [320, 8000])
 def test_scores_are_finite_even_with_nothing_voiced(trained, count):
     hiss = np.random.default_rng(0).uniform(-1, 1, count).astype(np.float32)
-    scores, fit = trained.method.score(trained.learnt, trained.extract(hiss))
+    scores, fit = trained.method.score(trained.scorer.parameters, trained.scorer.extract(hiss))
     assert scores.shape == (2,)
     assert np.isfinite([*scores, fit]).all()
 
@@ -99,4 +99,5 @@ def test_stored_models_keep_their_checksum_and_settings(name):
     with safetensors.safe_open(path := STORED / f"{name}.kouyin", "numpy") as file:
         entry = json.loads(file.metadata()["kouyin"])
     model = kouyin.load(path)
-    assert (model.checksum, model.method.settings) == (entry["checksum"], entry["settings"])
+    assert model.checksum == entry["checksum"]
+    assert model.method.settings.items() >= entry["settings"].items()

@@ -62,17 +62,17 @@ def examples_of(method, accents, speakers=range(8), clips=4):
 
 
 def accuracy(method, accents, speakers=8, clips=4):
-    learnt = method.fit(examples_of(method, accents, range(speakers), clips), 0)
+    parameters = method.fit(examples_of(method, accents, range(speakers), clips), 0)
     unseen = examples_of(method, accents, range(50, 50 + 2 * speakers), clips)
-    winners = [method.score(learnt, features)[0].argmax() for features in unseen.features]
+    winners = [method.score(parameters, features)[0].argmax() for features in unseen.features]
     return np.mean(winners == unseen.targets.argmax(axis=1))
 
 
-def assert_finite(method, learnt, features, labels):
-    scores, fit = method.score(learnt, features)
+def assert_finite(method, parameters, features, labels):
+    scores, fit = method.score(parameters, features)
     assert scores.shape == (labels,)
     assert np.isfinite([*scores, fit]).all()
-    assert all(np.isfinite(array).all() for array in learnt.values())
+    assert all(np.isfinite(array).all() for array in parameters.values())
 
 
 def test_pitch_tells_tones_apart():
@@ -146,7 +146,7 @@ def test_partial_and_missing_labels_and_a_lone_speaker(method):
 
 
 @each_method
-def test_stretches_with_nothing_in_them(method):
+def test_segments_with_nothing_in_them(method):
     examples = examples_of(method, (STANDARD, OTHER_BOTH))
     empty, silent = (
         {
@@ -155,10 +155,10 @@ def test_stretches_with_nothing_in_them(method):
         }
         for length in (0, 16000)
     )
-    learnt = method.fit(replace(examples, features=[empty, silent, *examples.features[2:]]), 0)
+    parameters = method.fit(replace(examples, features=[empty, silent, *examples.features[2:]]), 0)
     for features in (empty, silent):
-        assert_finite(method, learnt, features, 2)
-    assert method.score(learnt, empty)[1] < method.score(learnt, examples.features[5])[1]
+        assert_finite(method, parameters, features, 2)
+    assert method.score(parameters, empty)[1] < method.score(parameters, examples.features[5])[1]
     with pytest.raises(CorpusError, match="too few"):
         method.fit(replace(examples, features=[empty] * len(examples)), 0)
 

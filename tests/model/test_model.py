@@ -1,5 +1,6 @@
 import json
 import pickle
+from dataclasses import replace
 
 import numpy as np
 import pytest
@@ -11,8 +12,11 @@ from hypothesis import strategies as st
 from media import RATE, encode, silence, speech
 
 import kouyin
+from kouyin.cli.display import show_model
 from kouyin.errors import ModelError, UsageError
 from kouyin.model import file
+from kouyin.model.training_index import TrainingIndex, _hashes
+from kouyin.words import COMMAND_LINE
 
 NORTH, SOUTH = speech(5), speech(5, 201, voices.OTHER_BOTH)
 
@@ -27,6 +31,8 @@ def test_a_result_has_the_documented_shape(model, tmp_path):
         "confidence",
         "speech_seconds",
         "message",
+        "reason",
+        "unfamiliar_seconds",
         "probabilities",
     ]
     assert (result["path"], result["status"], result["accent"]) == (str(path), "ok", "north")
@@ -38,7 +44,9 @@ def test_two_voices_get_no_answer_until_a_side_is_chosen(model):
     )
     both = model.identify(call)
     assert (both.status, both.accent) == ("uncertain", None)
-    assert "--channel" in both.message
+    assert both.reason == "several_voices"
+    assert "`channel=`" in both.message
+    assert "--channel" in both.worded(COMMAND_LINE).message
     assert [model.identify(call, channel=side).accent for side in (0, 1)] == ["north", "south"]
 
 
@@ -70,10 +78,52 @@ def test_the_file_holds_no_speaker_ids_or_paths(model_file, corpus):
     assert str(corpus).encode() not in content
 
 
+def test_speaker_ids_are_stored_only_behind_a_costly_hash(model, tmp_path):
+    index = TrainingIndex.of(["13800138000"], ["audio"])
+    assert index.has_speakers(["13800138000", "13800138001"]).tolist() == [True, False]
+    cheap = _hashes(index.salt, ["13800138000"])
+    replace(model, index=replace(index, speakers=cheap)).save(tmp_path / "model")
+    assert cheap.tobytes() not in (tmp_path / "model").read_bytes()
+
+
 def test_fortran_ordered_arrays_survive(tmp_path):
     values = np.asfortranarray(np.arange(6.0).reshape(2, 3))
     file.write(tmp_path / "model", {}, {"values": values})
-    np.testing.assert_array_equal(file.read(tmp_path / "model")[1]["values"], values)
+    np.testing.assert_array_equal(safetensors.numpy.load_file(tmp_path / "model")["values"], values)
+
+
+def places(value, path=()):
+    keys = (
+        value if isinstance(value, dict) else range(len(value)) if isinstance(value, list) else ()
+    )
+    return [path] * bool(path) + [p for key in keys for p in places(value[key], (*path, key))]
+
+
+@pytest.mark.parametrize("odd", [None, "x", -1, [], {}, ["a/" * 10_000]])
+def test_odd_metadata_gives_a_working_model_or_our_own_error(model, tmp_path, odd):
+    refused = 0
+    for *parents, key in places(model._metadata):
+        metadata = part = json.loads(json.dumps(model._metadata))
+        for parent in parents:
+            part = part[parent]
+        part[key] = odd
+        file.write(tmp_path / "model", metadata, model._arrays)
+        try:
+            show_model(opened := kouyin.load(tmp_path / "model"))
+            assert opened.identify(NORTH[:RATE], sample_rate=RATE).to_json()
+        except ModelError:
+            refused += 1
+    assert refused > 20
+
+
+def test_arrays_that_do_not_fit_are_our_own_error(model, tmp_path):
+    for name, values in model._arrays.items():
+        if name.startswith("parameters/"):
+            rest = {other: v for other, v in model._arrays.items() if other != name}
+            for arrays in (rest, rest | {name: values[..., :3]}):
+                file.write(tmp_path / "model", model._metadata, arrays)
+                with pytest.raises(ModelError):
+                    kouyin.load(tmp_path / "model").identify(NORTH[:RATE], sample_rate=RATE)
 
 
 def test_a_failed_save_leaves_the_old_model(model, model_file, tmp_path, monkeypatch):
@@ -101,7 +151,7 @@ def test_foreign_files_are_refused_and_never_run(tmp_path):
 
 def test_a_newer_or_huge_file_is_refused_by_name(model_file, tmp_path):
     path = tmp_path / "model"
-    path.write_bytes(model_file.read_bytes().replace(rb"\"format\": 1", rb"\"format\": 9"))
+    path.write_bytes(model_file.read_bytes().replace(rb"\"format\": 2", rb"\"format\": 9"))
     with pytest.raises(ModelError, match="upgrade"):
         kouyin.load(path)
     with path.open("wb") as sparse:

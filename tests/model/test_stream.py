@@ -2,13 +2,13 @@ import numpy as np
 import pytest
 import voices
 
-from kouyin import Model
 from kouyin.errors import AudioError, UsageError
+from kouyin.model.scorer import Scorer
 
 
 @pytest.fixture(scope="module")
 def speech():
-    """Long enough for several stretches."""
+    """Long enough for several segments."""
     return voices.utterance(voices.OTHER_BOTH, 200, 0, 30)
 
 
@@ -45,8 +45,8 @@ def test_arrays_give_a_result_about_every_second_of_speech(model, speech):
 
 @pytest.mark.parametrize(("size", "most"), [(1600, 1.7), (10**7, 1.2)])
 def test_work_does_not_grow_and_a_backlog_is_cheaper(model, speech, monkeypatch, size, most):
-    lengths, extract = [], Model.extract
-    monkeypatch.setattr(Model, "extract", lambda m, x: lengths.append(len(x)) or extract(m, x))
+    lengths, extract = [], Scorer.extract
+    monkeypatch.setattr(Scorer, "extract", lambda m, x: lengths.append(len(x)) or extract(m, x))
     stream = model.stream()
     feed(stream, np.tile(speech, 2), size)
     seconds = stream.finish().speech_seconds

@@ -6,7 +6,7 @@ import voices
 import kouyin
 from kouyin.audit import Finding
 from kouyin.corpus import read_corpora
-from kouyin.decision.accuracy import Estimate
+from kouyin.metrics.intervals import Estimate
 from kouyin.report import write_report
 
 NAMES = {"north": "<u>北", "south": '=1+1 "南"'}

@@ -39,7 +39,7 @@ def altered(model, **decision):
 
 @pytest.fixture(scope="module")
 def explanation(model):
-    odd = altered(model, labels=LABELS, least_fit=-np.inf)
+    odd = altered(model, labels=LABELS, min_familiarity=-np.inf)
     found = explain(SPEECH, model=odd, sample_rate=voices.RATE, start=2)
     return replace(found, result=replace(found.result, path="通话<u>\udcff.wav"))
 
@@ -62,16 +62,16 @@ def test_the_page_plays_seeks_and_draws(explanation, visit, tmp_path):
     page.wait_for_function(DRAWN)
     page.click("canvas")
     assert position() == pytest.approx(23, abs=0.2)
-    page.locator("#stretches button").nth(1).click()
+    page.locator("#segments button").nth(1).click()
     assert position() == pytest.approx(explanation.passages[1].start - 2, abs=0.01)
 
 
 @pytest.mark.parametrize(
     ("samples", "decision", "headline"),
     [
-        (SPEECH[:48_000], {"least_fit": -np.inf, "threshold": 0.5}, "Sounds like north"),
-        (SPEECH[:48_000], {"least_fit": -np.inf, "threshold": 2}, "Uncertain"),
-        (SPEECH[:48_000], {"least_fit": np.inf}, "Unfamiliar"),
+        (SPEECH[:48_000], {"min_familiarity": -np.inf, "threshold": 0.5}, "Sounds like north"),
+        (SPEECH[:48_000], {"min_familiarity": -np.inf, "threshold": 2}, "Uncertain"),
+        (SPEECH[:48_000], {"min_familiarity": np.inf}, "Unfamiliar"),
         (np.zeros(48_000), {}, "No speech"),
         (SPEECH[:5000], {}, "Too short"),
         (SPEECH[:10], {}, "Too short"),

@@ -10,7 +10,7 @@ import numpy as np
 import pytest
 import voices
 
-from kouyin import Model
+from kouyin.model.scorer import Scorer
 
 
 def refused(reply, status, words=""):
@@ -85,7 +85,7 @@ def test_a_form_never_touches_the_disk(serve, monkeypatch):
 
 
 def test_a_full_queue_refuses_before_the_body_and_recovers(serve, wav, monkeypatch):
-    client, hear = serve(workers=1, queue=0), Model.hear
+    client, hear = serve(workers=1, queue=0), Scorer.score
     working, release = threading.Event(), threading.Event()
 
     def slowly(model, recording):
@@ -93,7 +93,7 @@ def test_a_full_queue_refuses_before_the_body_and_recovers(serve, wav, monkeypat
         release.wait(60)
         return hear(model, recording)
 
-    monkeypatch.setattr(Model, "hear", slowly)
+    monkeypatch.setattr(Scorer, "score", slowly)
     with ThreadPoolExecutor() as pool:
         first = pool.submit(client.post, "/identify", content=wav.read_bytes())
         working.wait(60)

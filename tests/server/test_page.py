@@ -53,7 +53,7 @@ def test_files_in_both_languages_with_labels_as_text(serve, visit, model, wav):
         "() => { const d = new DataTransfer(); d.items.add(new File(['x'], '<b>.wav')); return d }"
     )
     page.dispatch_event("body", "drop", {"dataTransfer": dropped})
-    expect(page.locator("#detail")).to_contain_text("<b>.wav · not audio")
+    expect(page.locator("#detail")).to_contain_text("<b>.wav · this is not audio")
     assert page.evaluate("document.documentElement.scrollWidth <= innerWidth")
 
     english, chinese = page.evaluate(

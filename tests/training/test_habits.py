@@ -29,7 +29,7 @@ def test_a_habit_is_stored_heard_and_shown_but_never_votes(neural, corpus, make_
 
 
 def test_it_needs_a_neural_model_and_pairs(neural, model, corpus):
-    with pytest.raises(UsageError, match="neural"):
+    with pytest.raises(UsageError, match="no embedding"):
         with_habit(model, "vowels", corpus, corpus)
     with pytest.raises(CorpusError, match="plain and changed"):
         with_habit(neural, "vowels", corpus, corpus)

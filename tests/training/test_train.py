@@ -70,7 +70,7 @@ def test_unlabelled_clips_shape_the_codebook(corpus, held_out, small_settings):
         kouyin.train([corpus, *more], **small_settings["neural"]) for more in ([], extra)
     )
     assert helped.labels == alone.labels
-    assert not np.array_equal(helped.learnt["units"], alone.learnt["units"])
+    assert not np.array_equal(helped.scorer.parameters["units"], alone.scorer.parameters["units"])
 
 
 def test_a_few_bad_clips_are_skipped_and_listed(copy, caplog):
@@ -153,3 +153,47 @@ def test_of_two_labels_for_the_same_audio_the_finer_is_kept(corpus):
     clips = list(read_corpus(corpus))
     finer = [replace(c, label=f"south/{int(c.speaker[1:]) % 2}") for c in clips[18:]]
     assert kouyin.train(clips + finer, **QUICK).labels == ["north", "south/0", "south/1"]
+
+
+def test_an_only_child_counts_as_its_parent(corpus, caplog):
+    clips = list(read_corpus(corpus))
+    clips[30:] = [replace(clip, label="south/sichuan") for clip in clips[30:]]
+    assert kouyin.train(clips, **QUICK).labels == ["north", "south"]
+    assert "counts as south" in caplog.text
+
+
+def test_each_corpus_has_its_own_figure(corpus, held_out):
+    figures = kouyin.train([corpus, held_out], **QUICK).training["validation"]
+    assert [figure["corpus"] for figure in figures] == ["corpus", "held-out"]
+
+
+def test_a_corpus_with_one_label_teaches_only_where_nothing_else_can(corpus, make_corpus, caplog):
+    lone = make_corpus({"south": voices.OTHER_VOWELS}, first=300, name="lone")
+    with_it, without = (kouyin.train([corpus, *more], **QUICK) for more in ([lone], []))
+    assert "learnt from the other corpora" in caplog.text
+    for name, values in without.scorer.parameters.items():
+        np.testing.assert_array_equal(with_it.scorer.parameters[name], values)
+    north = [clip for clip in read_corpus(corpus) if clip.label == "north"]
+    assert kouyin.train([*north, lone], **QUICK).training["validation"][0]["corpus"] is None
+    assert "no weighting can prevent that" in caplog.text
+
+
+def test_pooled_splits_are_named(corpus, caplog):
+    clips = [replace(c, split=("train", "test")[n % 2]) for n, c in enumerate(read_corpus(corpus))]
+    kouyin.train(clips, **QUICK)
+    assert "test, train of corpus were pooled" in caplog.text
+
+
+def test_the_seed_and_the_audio_choose_the_copies_and_the_file_does_not(corpus, copy):
+    for path in copy.rglob("*.wav"):
+        samples = np.concatenate(list(Recording(path).samples()))
+        path.write_bytes(encode(samples, "flac", "flac"))
+
+    def copied(folder, seed):
+        found = kouyin.evaluate(
+            folder, telephone=True, seed=seed, folds=2, durations=False, **QUICK
+        )
+        augmentation = found.methods[0].augmentation(seed)
+        return [list(cached.versions(augmentation)) for cached in found.dataset.cached]
+
+    assert copied(corpus, 0) == copied(copy, 0) != copied(corpus, 1)

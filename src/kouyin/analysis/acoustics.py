@@ -1,4 +1,4 @@
-"""Features of a stretch, with their times in the recording's own clock."""
+"""Features of a segment, with their times in the recording's own clock."""
 
 from dataclasses import dataclass, replace
 from typing import TypeVar
@@ -6,8 +6,8 @@ from typing import TypeVar
 import numpy as np
 
 from kouyin.arrays import RATE, Array
-from kouyin.audio.speech import HOP
-from kouyin.audio.stretches import Stretch
+from kouyin.audio.segment import Segment
+from kouyin.audio.vad import HOP
 from kouyin.features import Contours
 from kouyin.methods.classic.features import PitchShapes
 from kouyin.methods.contract import Method
@@ -31,15 +31,15 @@ def pitch_tracker(method: Method, pitch_range: PitchRange | None) -> PitchShapes
     return tracker
 
 
-def clock(stretch: Stretch, times: Array) -> Array:
-    """From times in a stretch, which lacks its pauses, to times in the recording."""
-    hops = np.minimum((times * RATE / HOP + 1e-6).astype(int), len(stretch.times) - 1)
-    return stretch.times[hops] + times - hops * HOP / RATE
+def clock(segment: Segment, times: Array) -> Array:
+    """From times in a segment, which lacks its pauses, to times in the recording."""
+    hops = np.minimum((times * RATE / HOP + 1e-6).astype(int), len(segment.times) - 1)
+    return segment.times[hops] + times - hops * HOP / RATE
 
 
 @dataclass(frozen=True)
-class Melody:
-    """The pitch of a stretch, and the cubic of each voiced run."""
+class PitchContours:
+    """The pitch of a segment, and the cubic of each voiced run."""
 
     times: Array
     hz: Array
@@ -49,7 +49,7 @@ class Melody:
     """The length of each run, less any pause that was cut out of it."""
 
     @classmethod
-    def of(cls, stretch: Stretch, tracker: PitchShapes) -> "Melody":
-        track, runs = tracker.trace(stretch.samples)
-        placed = Contours(clock(stretch, runs.start), clock(stretch, runs.end), runs.coefficients)
-        return cls(clock(stretch, track.times), track.hz, placed, runs.end - runs.start)
+    def of(cls, segment: Segment, tracker: PitchShapes) -> "PitchContours":
+        track, runs = tracker.trace(segment.samples)
+        placed = Contours(clock(segment, runs.start), clock(segment, runs.end), runs.coefficients)
+        return cls(clock(segment, track.times), track.hz, placed, runs.end - runs.start)

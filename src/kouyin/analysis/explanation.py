@@ -1,38 +1,41 @@
-"""One recording's verdict, with the stretches that it was pooled from."""
+"""One recording's verdict, with the segments that it was pooled from."""
 
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
 from statistics import fmean
-from typing import Any
 
-from kouyin.analysis.acoustics import Melody, PitchRange, extractor_of, pitch_tracker
+from kouyin.analysis.acoustics import PitchContours, PitchRange, extractor_of, pitch_tracker
 from kouyin.arrays import Samples
 from kouyin.audio.listening import Listening
 from kouyin.audio.recording import Audio, Recording
-from kouyin.audio.stretches import Stretch
-from kouyin.decision.evidence import Evidence
-from kouyin.decision.rule import Priors
+from kouyin.audio.segment import Segment
+from kouyin.decision.decision import Priors
+from kouyin.decision.scores import SegmentScore
 from kouyin.errors import AudioError
+from kouyin.files import StrPath
 from kouyin.methods.classic.features import PitchShapes
-from kouyin.methods.contract import Features
-from kouyin.methods.neural import Neural
-from kouyin.model import Hearing, Model, load
-from kouyin.model.habit import Habit
+from kouyin.model import Model, load
+from kouyin.model.scorer import scored
 from kouyin.result import Result
+from kouyin.words import notice
 from kouyin.workers import Progress, local_workers, quiet
 
 
 @dataclass(frozen=True)
 class Passage:
-    """A stretch that the model scored."""
+    """A segment that the model scored."""
 
-    spans: list[tuple[float, float]]
-    evidence: Evidence
+    score: SegmentScore
     result: Result
-    """What the model would say of this stretch alone."""
-    melody: Melody
+    """What the model would say of this segment alone."""
+    pitch: PitchContours
     habits: dict[str, float]
     """The strength of each that the model knows."""
+
+    @property
+    def spans(self) -> list[tuple[float, float]]:
+        """The start and end of each unbroken part, in seconds."""
+        return list(self.score.spans)
 
     @property
     def start(self) -> float:
@@ -43,14 +46,19 @@ class Passage:
         return self.spans[-1][1]
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, repr=False)
 class Explanation:
+    """What `explain` returns: the `result`, and the `passages` that it was pooled from."""
+
     result: Result
     passages: list[Passage]
     model: Model
     priors: Priors
     recording: Recording
     tracker: PitchShapes
+
+    def __repr__(self) -> str:
+        return f"Explanation({self.result!r}, passages={len(self.passages)})"
 
     @property
     def start(self) -> float:
@@ -71,15 +79,15 @@ class Explanation:
         if self.result.status not in ("ok", "uncertain"):
             return {}
         heard = list(filter(self.counted, self.passages))
-        seconds = [passage.evidence.seconds for passage in heard]
+        seconds = [passage.score.seconds for passage in heard]
         return {
             habit.name: habit.ranks(fmean([p.habits[habit.name] for p in heard], seconds))
-            for habit in Habit.all_in(self.model.learnt)
+            for habit in self.model.habits
         }
 
     def counted(self, passage: Passage) -> bool:
-        """Unfamiliar stretches have no vote, unless the whole recording is unfamiliar."""
-        return passage.evidence.is_familiar or self.result.status == "unfamiliar"
+        """Unfamiliar segments have no vote, unless the whole recording is unfamiliar."""
+        return self.model.decision.is_familiar(passage.score) or self.result.status == "unfamiliar"
 
     def samples(self) -> Iterator[Samples]:
         """Decode what was heard once more, so that a long recording is never held whole."""
@@ -91,40 +99,64 @@ class Explanation:
 def explain(
     audio: Audio,
     *,
-    model: Model | None = None,
+    model: Model | StrPath | None = None,
     priors: Priors | None = None,
     pitch_range: PitchRange | None = None,
+    sample_rate: int | None = None,
+    encoding: str | None = None,
+    channel: int | None = None,
+    start: float | None = None,
+    end: float | None = None,
+    max_speech: float | None = None,
+    max_seconds: float = Listening.max_seconds,
     progress: Progress = quiet,
-    **listening: Any,
 ) -> Explanation:
-    """Take what `Model.identify` takes. Unreadable audio raises `AudioError`."""
-    model, priors, options = model or load(), priors or {}, Listening(**listening)
+    """Identify a recording, and keep each segment's own result and pitch.
+
+    Parameters
+    ----------
+    audio, priors, sample_rate, encoding, channel, start, end, max_speech, max_seconds
+        As in `Model.identify`. Unreadable audio raises `AudioError`.
+    model
+        A model or its file. By default, the built-in one.
+    pitch_range
+        The floor and the ceiling of the voice, in Hz. It never changes the result.
+    progress
+        As in `train`.
+
+    Examples
+    --------
+    >>> len(kouyin.explain("call.m4a").passages)
+    1
+    """
+    model, priors = load(model), priors or {}
     model.decision.hierarchy.priors(priors)  # refuse bad ones before the work
-    recording, tracker = Recording(audio, options), pitch_tracker(model.method, pitch_range)
+    listening = Listening(sample_rate, encoding, channel, start, end, max_speech, max_seconds)
+    recording, tracker = Recording(audio, listening), pitch_tracker(model.method, pitch_range)
     model.method.prepared(progress)
 
-    def study(stretch: Stretch) -> Passage:
-        features = model.extract(stretch.samples)
-        evidence = model.weigh_features(features, stretch.seconds)
-        result = model.decision.decide(evidence, priors)
-        melody = Melody.of(stretch, tracker)
-        return Passage(stretch.spans, evidence, result, melody, _strengths(model, features))
+    def study(segment: Segment) -> Passage:
+        features = model.scorer.extract(segment.samples)
+        score = model.scorer.score_features(features, segment.seconds, segment.spans)
+        habits = {
+            habit.name: float(
+                habit.direction @ model.method.embed(model.scorer.parameters, features)
+            )
+            for habit in model.habits
+        }
+        result = model.decision.decide([score], priors)
+        return Passage(score, result, PitchContours.of(segment, tracker), habits)
 
     passages = []
     try:
         with local_workers() as workers:
-            for passage in workers.map(study, recording.stretches()):
+            for passage in workers.map(study, recording.segments()):
                 passages.append(passage)
                 progress("Listening", len(passages), None)
     except AudioError as error:
-        raise AudioError(f"{recording.place['path'] or 'the audio'}: {error}") from error
-    pooled = sum((passage.evidence for passage in passages), Evidence())
-    result = replace(model.verdict(Hearing.of(recording, pooled), priors), **recording.place)
-    return Explanation(result, passages, model, priors, recording, tracker)
-
-
-def _strengths(model: Model, features: Features) -> dict[str, float]:
-    if not isinstance(model.method, Neural):
-        return {}
-    vector, _ = model.method.describe(model.learnt, features)
-    return {habit.name: float(vector @ habit.direction) for habit in Habit.all_in(model.learnt)}
+        place = recording.place["path"]
+        raise AudioError(notice("at", place=place or "the audio", cause=error.notice)) from error
+    result = model.decide([scored(recording, [passage.score for passage in passages])], priors)
+    return Explanation(
+        replace(result, **recording.place), passages, model, priors, recording, tracker
+    )

@@ -11,19 +11,19 @@ from pathlib import Path
 from tempfile import SpooledTemporaryFile
 from typing import IO
 
+import numpy as np
+
 from kouyin.analysis.acoustics import PitchRange, pitch_tracker
 from kouyin.analysis.tables import NAMES, TIMES, Tables
 from kouyin.arrays import Array
 from kouyin.audio.listening import Listening
 from kouyin.audio.recording import Recording
 from kouyin.corpus import Clip, Layout, read_inputs
-from kouyin.decision.evidence import Tally
 from kouyin.errors import AudioError, UsageError
 from kouyin.files import StrPath, csv_line, untouched, writing
 from kouyin.model import Model, load
-from kouyin.model.hearing import DAMAGED, TWO_VOICES
-from kouyin.training.material import Skipped
-from kouyin.words import notice
+from kouyin.training.dataset import Skipped
+from kouyin.words import PYTHON, Notice, Wording, notice
 from kouyin.workers import Progress, limit_workers, local_workers, quiet
 
 _LOG = logging.getLogger("kouyin")
@@ -45,34 +45,37 @@ def export(
     folder: StrPath,
     *,
     what: str | Sequence[str] = (),
-    model: Model | None = None,
+    model: Model | StrPath | None = None,
     layout: Layout | None = None,
     listening: Listening = Listening(),
     pitch_range: PitchRange | None = None,
     workers: int | None = None,
     force: bool = False,
     progress: Progress = quiet,
+    wording: Wording = PYTHON,
 ) -> Exported:
     """Write `clips.csv`, and a table for each of `what`: by default, all that the model allows.
 
     A clip that cannot be read is listed, and the others go on.
 
-    Args:
-        inputs: Audio files, folders or corpora.
-        folder: Where the tables go. They appear together, when the run is complete.
-        what: Some of "embeddings", "mfcc", "pitch" and "contours".
-        model: Whose encoder and settings to use. By default, the built-in model's.
-        layout: How to read a corpus.
-        listening: How to read the audio.
-        pitch_range: The floor and the ceiling of the voices, in Hz.
-        workers: The most cores to use. By default, all.
-        force: Replace tables that exist, and delete the untouched rest of an earlier export.
-        progress: Told how far the work has come.
+    Parameters
+    ----------
+    inputs, model, layout, listening, workers, progress
+        As in `identify_all`. The model gives the encoder and the settings.
+    folder, force
+        Where the tables go, and whether to replace those that exist.
+    what
+        Some of "embeddings", "mfcc", "pitch" and "contours".
+    pitch_range
+        As in `explain`.
+    wording
+        How the messages in `clips.csv` spell options.
 
-    Example:
-        export("corpus/", "features/", what=["pitch"]).files
+    Examples
+    --------
+    >>> files = kouyin.export("corpus/", "features/", what=["pitch"]).files
     """
-    tables = _choose([what] if isinstance(what, str) else what, model or load(), pitch_range)
+    tables = _choose([what] if isinstance(what, str) else what, load(model), pitch_range)
     paths = {name: Path(folder, f"{name}.csv") for name in ("clips", *tables.names)}
     if Path(folder).is_file():
         raise UsageError(f"{folder} is a file: name a folder to write into")
@@ -99,13 +102,16 @@ def export(
             try:
                 spools, outcome = future.result()
             except AudioError as error:
-                spools, outcome = {}, ["error", 0, str(error)]
-                done.failed.append(Skipped(clip.path, clip.origin, str(error)))
-                _LOG.warning("Skipped %s", done.failed[-1])
+                spools, outcome = {}, ["error", 0, error.notice]
+                done.failed.append(Skipped(clip.path, clip.origin, error.notice))
+                _LOG.warning(notice("skipped", clip=done.failed[-1].notice))
             for name, spool in spools.items():
                 with spool:
                     spool.seek(0)
                     shutil.copyfileobj(spool, files[name])
+            outcome = [
+                cell.worded(wording) if isinstance(cell, Notice) else cell for cell in outcome
+            ]
             files["clips"].write(csv_line([number, *(getattr(clip, n) for n in _ABOUT), *outcome]))
             done.clips += 1
             progress("Exporting", done.clips, None)
@@ -135,22 +141,22 @@ def _measure(
 ) -> tuple[Mapping[str, IO[bytes]], list[object]]:
     """One clip's rows, kept aside so that a failure leaves none. Long ones spill to disk."""
     number, clip = numbered
-    recording, seconds, embedding = Recording(clip.path, clip.narrow(listening)), 0.0, Tally()
+    recording, seconds, embedding = Recording(clip.path, clip.narrow(listening)), 0.0, np.zeros(())
     who = csv_line([number, *(getattr(clip, name) for name in _WHO)]).rstrip(b"\r\n")
     with ExitStack() as stack:
         spools = {name: stack.enter_context(SpooledTemporaryFile(_SPOOL_BYTES)) for name in columns}
-        for stretch in recording.stretches():
-            seconds += stretch.seconds
-            for name, rows in tables.rows(stretch):
+        for segment in recording.segments():
+            seconds += segment.seconds
+            for name, rows in tables.rows(segment):
                 if name == "embeddings":
-                    embedding += Tally.of(rows, stretch.seconds)
+                    embedding = embedding + rows * segment.seconds
                 else:
                     spools[name].write(_figures(who, columns[name], rows))
-        if embedding.seconds:
-            spools["embeddings"].write(_figures(who, columns["embeddings"], embedding.scores))
+        if embedding.ndim:
+            spools["embeddings"].write(_figures(who, columns["embeddings"], embedding / seconds))
         stack.pop_all()
-    message = TWO_VOICES if recording.two_voices else None
-    message = message or (DAMAGED if recording.damaged else None)
+    message = notice("several_voices") if recording.two_voices else None
+    message = message or (notice("partly_damaged") if recording.damaged else None)
     return spools, ["ok" if seconds else "no_speech", round(seconds, 2), message]
 
 

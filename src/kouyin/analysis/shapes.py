@@ -6,15 +6,14 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from kouyin.analysis.acoustics import Melody
-from kouyin.analysis.sampling import speakers_of
+from kouyin.analysis.acoustics import PitchContours
 from kouyin.arrays import Array
 from kouyin.audio.recording import Recording
 from kouyin.audit.sample import in_turn
 from kouyin.errors import AudioError
 from kouyin.methods.classic.features import PitchShapes
-from kouyin.training.extraction import Source
-from kouyin.training.material import Material
+from kouyin.training.dataset import Dataset
+from kouyin.training.extraction import CachedClip
 from kouyin.workers import local_workers
 
 FORMS = ("level", "rising", "falling", "dipping", "arching")
@@ -36,13 +35,13 @@ class Shapes:
     """Each form's mean from start to end, in semitones from the clip's median pitch."""
 
 
-def typical_shapes(material: Material, labels: Sequence[str]) -> dict[str, Shapes]:
+def typical_shapes(dataset: Dataset, labels: Sequence[str]) -> dict[str, Shapes]:
     """From the beginnings of a sample of the clips, since they must be decoded again."""
     each = max(2, _CLIPS // len(labels))
     found = {}
     with local_workers() as workers:
         for label in labels:
-            sources = in_turn(speakers_of(material, label), each)
+            sources = in_turn(dataset.speakers_under(label), each)
             curves = np.concatenate([np.zeros((0, POINTS)), *workers.map(_curves, sources)])
             if len(curves):
                 forms = forms_of(curves)
@@ -64,14 +63,14 @@ def forms_of(curves: Array) -> Array:
     return np.where(np.ptp(curves, axis=1) < LEVEL_SEMITONES, FORMS[0], moves)
 
 
-def _curves(source: Source) -> Array:
+def _curves(source: CachedClip) -> Array:
     seconds = min(_CLIP_SECONDS, source.listening.max_speech or _CLIP_SECONDS)
     recording = Recording(source.clip.path, replace(source.listening, max_speech=seconds))
     with suppress(AudioError):  # the file has gone since it was evaluated
-        for stretch in recording.stretches():
-            if len((melody := Melody.of(stretch, PitchShapes())).runs):
-                curves = 12 * np.log2(melody.runs.curves(POINTS)[1] / np.nanmedian(melody.hz))
-                syllabic = (melody.seconds >= RUN_SECONDS[0]) & (melody.seconds <= RUN_SECONDS[1])
+        for segment in recording.segments():
+            if len((pitch := PitchContours.of(segment, PitchShapes())).runs):
+                curves = 12 * np.log2(pitch.runs.curves(POINTS)[1] / np.nanmedian(pitch.hz))
+                syllabic = (pitch.seconds >= RUN_SECONDS[0]) & (pitch.seconds <= RUN_SECONDS[1])
                 # An octave from the speaker's own pitch is the tracker's error.
                 return curves[syllabic & (np.abs(curves).max(axis=1) < 11)]
     return np.zeros((0, POINTS))

@@ -10,14 +10,13 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from kouyin.analysis.sampling import speakers_of
 from kouyin.arrays import Array
 from kouyin.audit.sample import in_turn
 from kouyin.corpus import Clip
 from kouyin.errors import AudioError
 from kouyin.methods.contract import Method
-from kouyin.training.extraction import Source
-from kouyin.training.material import Material
+from kouyin.training.dataset import Dataset
+from kouyin.training.extraction import CachedClip
 from kouyin.workers import single_blas
 
 _MAX_SPEAKERS, _MAX_CLIPS = 400, 600
@@ -32,9 +31,9 @@ class Place:
     y: float
 
 
-def speaker_map(material: Material, method: Method, labels: Sequence[str]) -> list[Place]:
+def speaker_map(dataset: Dataset, method: Method, labels: Sequence[str]) -> list[Place]:
     """The first two principal components of each speaker's mean and deviation of features."""
-    groups = [[(label, own) for own in speakers_of(material, label)] for label in labels]
+    groups = [[(label, own) for own in dataset.speakers_under(label)] for label in labels]
     chosen = in_turn(groups, _MAX_SPEAKERS)
     described = [
         (own[0].clip, label, vector)
@@ -51,7 +50,7 @@ def speaker_map(material: Material, method: Method, labels: Sequence[str]) -> li
     return [Place(c, label, x, y) for (c, label, _), (x, y) in zip(described, points, strict=True)]
 
 
-def _describe(method: Method, sources: Sequence[Source]) -> Array | None:
+def _describe(method: Method, sources: Sequence[CachedClip]) -> Array | None:
     stream = next(iter(method.streams))
     with suppress(AudioError):  # the cache was trimmed, and the file has gone too
         rows = np.concatenate([s.features(method, 0)[stream] for s in sources], dtype=np.float32)

@@ -1,4 +1,4 @@
-"""What can be exported: for each table, its columns and its rows for one stretch."""
+"""What can be exported: for each table, its columns and its rows for one segment."""
 
 from collections.abc import Collection, Iterator
 from dataclasses import dataclass
@@ -6,9 +6,9 @@ from functools import cached_property
 
 import numpy as np
 
-from kouyin.analysis.acoustics import Melody, clock, extractor_of
+from kouyin.analysis.acoustics import PitchContours, clock, extractor_of
 from kouyin.arrays import RATE, Array
-from kouyin.audio.stretches import Stretch
+from kouyin.audio.segment import Segment
 from kouyin.features.whisper.encoder import Encoder
 from kouyin.methods.classic.features import MfccFrames, PitchShapes
 from kouyin.methods.contract import Method
@@ -47,19 +47,19 @@ class Tables:
             return ["time", "hz"]
         return ["start", "end", "seconds", "a0", "a1", "a2", "a3"]
 
-    def rows(self, stretch: Stretch) -> Iterator[tuple[str, Array]]:
-        """An embedding is still the stretch's own: a clip's is their mean."""
+    def rows(self, segment: Segment) -> Iterator[tuple[str, Array]]:
+        """An embedding is still the segment's own: a clip's is their mean."""
         if "embeddings" in self.names and self.encoder:
-            yield "embeddings", self.encoder(stretch.samples).mean(0, float, keepdims=True)
+            yield "embeddings", self.encoder(segment.samples).mean(0, float, keepdims=True)
         if "mfcc" in self.names:
-            frames = self._mfcc(stretch.samples)
+            frames = self._mfcc(segment.samples)
             step = int(self._mfcc.step_ms * RATE / 1000 + 1e-6) / RATE  # whole samples
             centres = np.arange(len(frames)) * step + self._mfcc.window_ms / 2000
-            yield "mfcc", np.c_[clock(stretch, centres), frames]
+            yield "mfcc", np.c_[clock(segment, centres), frames]
         if "pitch" in self.names or "contours" in self.names:
-            melody = Melody.of(stretch, self.tracker)
+            pitch = PitchContours.of(segment, self.tracker)
             if "pitch" in self.names:
-                yield "pitch", np.c_[melody.times, melody.hz]
+                yield "pitch", np.c_[pitch.times, pitch.hz]
             if "contours" in self.names:
-                runs = melody.runs
-                yield "contours", np.c_[runs.start, runs.end, melody.seconds, runs.coefficients]
+                runs = pitch.runs
+                yield "contours", np.c_[runs.start, runs.end, pitch.seconds, runs.coefficients]

@@ -1,1 +1,1 @@
-"""From bytes to stretches of speech."""
+"""From bytes to segments of speech."""

@@ -5,8 +5,8 @@ from collections.abc import Iterable
 import numpy as np
 
 from kouyin.arrays import RATE, Array, Samples
-from kouyin.audio.speech import HOP, SpeechDetector
-from kouyin.audio.stretches import MIN_SECONDS
+from kouyin.audio.segment import MIN_SECONDS
+from kouyin.audio.vad import HOP, Vad
 
 _APART_DB = 12
 
@@ -33,7 +33,7 @@ def choose_channel(blocks: Iterable[Samples], enough: float) -> tuple[int, bool]
 
 
 def _survey(blocks: Iterable[Samples], enough: float) -> tuple[Array, Array]:
-    detectors: list[SpeechDetector] = []
+    detectors: list[Vad] = []
     levels, speeches = [], []
 
     def push(block: Samples, last: bool = False) -> Array:
@@ -44,7 +44,7 @@ def _survey(blocks: Iterable[Samples], enough: float) -> tuple[Array, Array]:
 
     heard = np.zeros(1)
     for block in blocks:
-        detectors = detectors or [SpeechDetector() for _ in block]
+        detectors = detectors or [Vad() for _ in block]
         heard = heard + push(block) * HOP / RATE
         if heard.max() >= enough:
             break

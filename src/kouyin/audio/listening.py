@@ -14,18 +14,27 @@ _NUMBERS = {"sample_rate": int, "channel": int, "start": float, "end": float, "m
 
 @dataclass(frozen=True)
 class Listening:
+    """Which part of a recording to hear, and how to read it if it has no header.
+
+    Attributes
+    ----------
+    sample_rate, encoding
+        The rate in Hz of an array or of headerless audio, and its encoding, by default s16le.
+    channel
+        Counted from 0. By default, the one with the speech.
+    start, end
+        The span to hear, in seconds.
+    max_speech, max_seconds
+        Stop after so many seconds of speech; refuse audio that runs longer than this.
+    """
+
     sample_rate: int | None = None
-    """Of an array or of headerless audio, if not its codec's usual one. A header overrides it."""
     encoding: str | None = None
-    """Of headerless PCM: one of `ENCODINGS`, by default s16le."""
     channel: int | None = None
-    """Counted from 0. By default, the one with the speech."""
     start: float | None = None
     end: float | None = None
     max_speech: float | None = None
-    """Stop after this many seconds of speech."""
     max_seconds: float = 24 * 3600
-    """Refuse audio that runs longer than this."""
 
     def __post_init__(self) -> None:
         for name, kind in _NUMBERS.items():  # NumPy's numbers would not go into JSON

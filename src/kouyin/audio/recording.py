@@ -1,4 +1,4 @@
-"""A recording in any form that a user has it, read as a stream of stretches."""
+"""A recording in any form that a user has it, read as a stream of segments."""
 
 import io
 import math
@@ -19,7 +19,7 @@ from kouyin.audio.container import NotAContainer, container_blocks
 from kouyin.audio.formats import HEADERLESS, SUFFIXES, header_failure
 from kouyin.audio.listening import Listening
 from kouyin.audio.pcm import array_blocks, headerless_blocks, skipping, too_large
-from kouyin.audio.stretches import Stretch, Stretcher
+from kouyin.audio.segment import Segment, Segmenter
 from kouyin.errors import AudioError, UsageError
 from kouyin.files import StrPath
 from kouyin.words import notice
@@ -69,7 +69,6 @@ class Recording:
     """How much audio has been read."""
     damaged: bool = False
     two_voices: bool = False
-    too_long: bool = False
 
     def __post_init__(self) -> None:
         own = self._path or getattr(self.audio, "name", None)
@@ -99,17 +98,13 @@ class Recording:
         part = self.listening
         return {"path": self._path, "channel": part.channel, "start": part.start, "end": part.end}
 
-    def stretches(self) -> Iterator[Stretch]:
-        stretcher = Stretcher(start=self.listening.start or 0, max_speech=self.listening.max_speech)
-        try:
-            for samples in self.samples():
-                yield from stretcher.push(samples)
-                if stretcher.satisfied:
-                    break
-        except AudioError as error:
-            self.too_long = error.reason == "too_large"
-            raise
-        yield from stretcher.push(np.zeros(0, np.float32), last=True)
+    def segments(self) -> Iterator[Segment]:
+        segmenter = Segmenter(start=self.listening.start or 0, max_speech=self.listening.max_speech)
+        for samples in self.samples():
+            yield from segmenter.push(samples)
+            if segmenter.satisfied:
+                break
+        yield from segmenter.push(np.zeros(0, np.float32), last=True)
 
     def samples(self) -> Iterator[Samples]:
         """The chosen channel at 16 kHz, in blocks."""

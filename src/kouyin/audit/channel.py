@@ -14,8 +14,8 @@ from kouyin.audio.container import NotAContainer, audio_stream, open_container
 from kouyin.audio.formats import HEADERLESS, header_failure
 from kouyin.audio.listening import ENCODINGS, Listening
 from kouyin.audio.recording import Recording, as_named, open_file
-from kouyin.audio.speech import HOP
-from kouyin.audio.stretches import MIN_SECONDS
+from kouyin.audio.segment import MIN_SECONDS
+from kouyin.audio.vad import HOP
 from kouyin.corpus import Clip
 from kouyin.errors import AudioError
 

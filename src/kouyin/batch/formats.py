@@ -6,13 +6,12 @@ import io
 import json
 import re
 from collections.abc import Sequence
-from dataclasses import fields
 from pathlib import Path
 from typing import Any, BinaryIO
 
 from kouyin.errors import UsageError
 from kouyin.files import csv_line
-from kouyin.result import Result
+from kouyin.result import FIELDS, Result
 
 
 class JsonLines:
@@ -45,7 +44,7 @@ class Csv:
 
     def __init__(self, labels: Sequence[str]) -> None:
         self._labels = labels
-        self._fields = [field.name for field in fields(Result) if field.name != "probabilities"]
+        self._fields = [name for name in FIELDS if name != "probabilities"]
         self._columns = [*self._fields, *(f"probabilities.{label}" for label in labels)]
         self.header = codecs.BOM_UTF8 + csv_line(self._columns)
         csv.field_size_limit(2**31 - 1)  # whatever was written must be read again

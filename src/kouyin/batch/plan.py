@@ -67,15 +67,16 @@ class Group:
 class Plan:
     def __init__(self, database: sqlite3.Connection, listed: Listed, by_speaker: bool) -> None:
         self._run = database.execute
-        speakers: dict[tuple[int, bytes], int] = {}
+        speakers: dict[object, tuple[int, bytes]] = {}
 
         def records() -> Iterator[tuple[object, ...]]:
             for place, (number, clip) in enumerate(listed):
                 group, key, corpus = place, _clip_key(clip), None
                 if by_speaker and clip.speaker:
-                    key = _digest(_absolute(clip.corpus), clip.speaker)
-                    group = speakers.setdefault((number, key), place)
+                    name = clip.speaker_key if clip.is_diarised else clip.speaker
                     corpus = _digest(_absolute(clip.corpus))
+                    first = (place, _digest(_absolute(clip.corpus), name))
+                    group, key = speakers.setdefault((number, corpus, clip.speaker_key), first)
                 path = _digest(_absolute(clip.path))
                 yield group, place, key, path, corpus, not clip.problem, pickle.dumps(clip)
 

@@ -9,13 +9,14 @@ from pathlib import Path
 from kouyin.audio.listening import Listening
 from kouyin.batch.inputs import list_inputs, with_speakers
 from kouyin.batch.plan import Plan, open_plan
-from kouyin.batch.scoring import Outcome, Scorer
+from kouyin.batch.scoring import Identifier, Outcome
 from kouyin.corpus import Clip, Layout
-from kouyin.decision.rule import Priors
+from kouyin.decision.decision import Priors
 from kouyin.errors import UsageError
 from kouyin.files import StrPath
 from kouyin.model import Model, load
 from kouyin.result import Result
+from kouyin.words import PYTHON, Wording
 from kouyin.workers import Progress, limit_workers, open_workers, quiet
 
 Inputs = StrPath | Iterable[StrPath | Clip]
@@ -48,37 +49,22 @@ def identify_all(
 
     Parameters
     ----------
-    inputs : path, or iterable of paths and Clips
-        Audio files, folders and corpora.
-    model : Model or path, optional
-        By default, the built-in Mandarin model.
-    by_speaker : bool
-        Give one result for all the clips of each speaker.
-    priors : mapping of str to float, optional
-        The share of each label, from 0 to 1, among the speakers that you expect.
-    listening : Listening
-        Which part of each recording to use. With `by_speaker`, its `max_speech` (in seconds) is
-        for each speaker.
-    layout : Layout, optional
-        How to read a corpus whose columns or folders have unusual names.
-    workers : int, optional
-        How many clips to score at a time. By default, one for each core.
-    scheduler : str, optional
-        The address of a Dask scheduler, whose workers then score the clips.
-    progress : callable
-        Called with the name of a step, how much of it is done, and its total or None.
-
-    Returns
-    -------
-    iterator of Result
-        In the order of the inputs. A clip that cannot be read has the status `error`.
+    inputs
+        Audio files, folders, corpora and `Clip`s. Results come in their order.
+    model
+        A model or its file. By default, the built-in one.
+    by_speaker
+        Give one result for all the clips of each speaker. `max_speech` is then for each speaker.
+    priors
+        As in `Model.identify`.
+    listening, layout, workers, scheduler, progress
+        As in `train`.
 
     Examples
     --------
-    >>> for result in identify_all("corpus/", by_speaker=True):  # doctest: +SKIP
-    ...     print(result.speaker, result.accent)
+    >>> accents = {r.speaker: r.accent for r in kouyin.identify_all("corpus/", by_speaker=True)}
     """
-    batch = Batch(_load(model), by_speaker, priors, listening, layout, workers, scheduler, progress)
+    batch = Batch(load(model), by_speaker, priors, listening, layout, workers, scheduler, progress)
     return (result for outcome in batch.run(inputs) for result in outcome.results)
 
 
@@ -102,27 +88,19 @@ def identify_to_file(
 
     Parameters
     ----------
-    inputs, model
-        As for `identify_all`.
-    out : path
+    inputs, model, by_speaker, priors, listening, layout, workers, scheduler, progress
+        As in `identify_all`.
+    out
         A name that ends in .jsonl or .csv.
-    force : bool
-        Start again if `out` cannot be resumed, because it was edited, is not kouyin's, or is from
-        another model, other settings or other inputs. By default, that raises `UsageError`.
-    by_speaker, priors, listening, layout, workers, scheduler, progress
-        As for `identify_all`.
-
-    Returns
-    -------
-    Summary
-        How many rows were `written`, `resumed` and `failed`.
+    force
+        Start again if `out` was edited, or is from another model, other settings or other inputs.
 
     Examples
     --------
-    >>> identify_to_file(["corpus/", "call.m4a"], "results.csv")  # doctest: +SKIP
-    Summary(written=120, resumed=0, failed=0)
+    >>> kouyin.identify_to_file(["corpus/", "call.m4a"], "results.csv")
+    Summary(written=37, resumed=0, failed=0)
     """
-    batch = Batch(_load(model), by_speaker, priors, listening, layout, workers, scheduler, progress)
+    batch = Batch(load(model), by_speaker, priors, listening, layout, workers, scheduler, progress)
     return batch.write(inputs, out, force)
 
 
@@ -138,6 +116,7 @@ class Batch:
     workers: int | None = None
     scheduler: str | None = None
     progress: Progress = quiet
+    wording: Wording = PYTHON
 
     def __post_init__(self) -> None:
         self.model.decision.hierarchy.priors(self.priors or {})  # refuses bad ones
@@ -193,19 +172,15 @@ class Batch:
         if not (total := len(plan)):
             return
         progress, done = self.progress if total > 1 else quiet, 0
-        scorer = Scorer(self.model, self.listening, self.by_speaker)
+        identifier = Identifier(self.model, self.listening, self.by_speaker, self.wording)
         with open_workers(self.workers, self.scheduler) as workers:
             with limit_workers(self.workers):
                 self.model.method.prepared(self.progress)
             progress("Identifying", done, total)
-            for outcome in scorer.outcomes(plan, self.priors, workers):
+            for outcome in identifier.outcomes(plan, self.priors, workers):
                 yield outcome
                 done += len(outcome.group.clips)
                 progress("Identifying", done, total)
-
-
-def _load(model: Model | StrPath | None) -> Model:
-    return model if isinstance(model, Model) else load(model)
 
 
 def _several(inputs: Inputs) -> Iterable[StrPath | Clip]:

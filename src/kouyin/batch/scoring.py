@@ -9,15 +9,16 @@ from typing import NamedTuple
 
 from kouyin.audio.listening import Listening
 from kouyin.audio.recording import Recording
-from kouyin.audio.stretches import MIN_SECONDS
+from kouyin.audio.segment import MIN_SECONDS
 from kouyin.batch.inputs import is_from_a_folder
 from kouyin.batch.plan import Group
 from kouyin.corpus import Clip
-from kouyin.decision.rule import Priors
+from kouyin.decision.decision import Priors
+from kouyin.decision.scores import ScoredRecording, seconds_of
 from kouyin.errors import AudioError, EncoderError, KouyinError
-from kouyin.model import Hearing, Model
+from kouyin.model import Model
 from kouyin.result import Result
-from kouyin.words import notice
+from kouyin.words import Wording, notice
 from kouyin.workers import Workers
 
 Task = tuple[list[tuple[Path, Clip]], Listening]
@@ -33,12 +34,13 @@ class Outcome(NamedTuple):
 
 
 @dataclass(frozen=True)
-class Scorer:
+class Identifier:
     """Whatever goes wrong with a clip stays with that clip."""
 
     model: Model
     listening: Listening
     by_speaker: bool
+    wording: Wording
 
     def outcomes(
         self, groups: Iterable[Group], priors: Priors | None, workers: Workers
@@ -52,15 +54,15 @@ class Scorer:
             parts = [clips] if self.listening.max_speech else [[clip] for clip in clips]
             return [(part, self.listening) for part in parts]
 
-        def collect(task: Task, future: Future[list[Hearing]]) -> list[Hearing]:
+        def collect(task: Task, future: Future[list[ScoredRecording]]) -> list[ScoredRecording]:
             try:
                 return future.result()
             except AudioError as crash:
                 if len(task[0]) == 1:
-                    return [Hearing.failed(str(crash))]
+                    return [ScoredRecording(error=crash.notice)]
                 return _in_turn(task, send)  # only one of the speaker's clips may be to blame
 
-        def send(path: Path, clip: Clip, listening: Listening) -> Hearing:
+        def send(path: Path, clip: Clip, listening: Listening) -> ScoredRecording:
             return collect(*next(workers.submit_all(job, [([(path, clip)], listening)])))[0]
 
         # `tee` holds only the groups in flight.
@@ -70,54 +72,60 @@ class Scorer:
             scores = [score for done in islice(sent, len(own)) for score in collect(*done)]
             yield self._decide(group, scores, priors)
 
-    def _decide(self, group: Group, scores: list[Hearing], priors: Priors | None) -> Outcome:
+    def _decide(
+        self, group: Group, scores: list[ScoredRecording], priors: Priors | None
+    ) -> Outcome:
         clip = group.clips[0]
         pooled = bool(self.by_speaker and clip.speaker)
-        named = (_naming(own, each, pooled) for own, each in zip(group.clips, scores, strict=False))
-        total = sum(named, Hearing())
+        named = [_naming(own, each, pooled) for own, each in zip(group.clips, scores, strict=False)]
         place = Recording(clip.path, self.listening).place
-        # The corpus tells apart two speakers who have the same id.
-        place |= {"path": clip.corpus} if pooled else {"id": clip.id, **clip.part}
+        if not pooled:
+            place |= {"id": clip.id, **clip.part}
+        elif not clip.is_diarised:  # the corpus tells apart two speakers who have the same id
+            place["path"] = clip.corpus
         place["clips"] = len(scores) if self.by_speaker else None
-        result = replace(self.model.verdict(total, priors), speaker=clip.speaker, **place)
-        return Outcome(group, [result], total.failures > 0)
+        result = replace(self.model.decide(named, priors), speaker=clip.speaker, **place)
+        return Outcome(group, [result.worded(self.wording)], any(each.error for each in scores))
 
 
 @dataclass(frozen=True)
 class _Job:
     model: Model
 
-    def __call__(self, task: Task) -> list[Hearing]:
+    def __call__(self, task: Task) -> list[ScoredRecording]:
         return _in_turn(task, self._score)
 
-    def _score(self, path: Path, clip: Clip, listening: Listening) -> Hearing:
+    def _score(self, path: Path, clip: Clip, listening: Listening) -> ScoredRecording:
         try:
-            return self.model.hear(Recording(path, clip.narrow(listening)))
+            return self.model.scorer.score(Recording(path, clip.narrow(listening)))
         except EncoderError:  # every other clip would fail too
             raise
         except KouyinError as error:
             cause = error.notice
         except Exception as error:
             cause = notice("unexpected_error", kind=type(error).__name__, detail=str(error))
-        return Hearing.failed(str(cause))
+        return ScoredRecording(error=cause)
 
 
-def _in_turn(task: Task, score: Callable[[Path, Clip, Listening], Hearing]) -> list[Hearing]:
+def _in_turn(
+    task: Task, score: Callable[[Path, Clip, Listening], ScoredRecording]
+) -> list[ScoredRecording]:
     clips, listening = task
     scores = []
     for path, clip in clips:
         scores.append(score(path, clip, listening))
         if listening.max_speech:
-            left = listening.max_speech - scores[-1].evidence.seconds
+            left = listening.max_speech - seconds_of(scores[-1].segments)
             if left < MIN_SECONDS:
                 break
             listening = replace(listening, max_speech=left)
     return scores
 
 
-def _naming(clip: Clip, score: Hearing, pooled: bool) -> Hearing:
+def _naming(clip: Clip, score: ScoredRecording, pooled: bool) -> ScoredRecording:
     """Say which clip failed, unless the row's path says it all."""
     if not score.error:
         return score
     where = [None if is_from_a_folder(clip) else clip.origin, clip.path if pooled else None]
-    return replace(score, error=": ".join(filter(None, [*where, score.error])))
+    place = ": ".join(filter(None, where))
+    return replace(score, error=notice("at", place=place, cause=score.error)) if place else score

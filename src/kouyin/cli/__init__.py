@@ -5,9 +5,10 @@ from typing import Annotated
 
 import typer
 
-from kouyin.cli import cache, download, evaluate, explain, export, identify, inspect, serve, train
-from kouyin.cli.terminal import COMMAND_LINE, note, say
+from kouyin.cli import cache, evaluate, explain, export, identify, inspect, serve, train
+from kouyin.cli.terminal import note, say
 from kouyin.errors import KouyinError, UsageError
+from kouyin.words import COMMAND_LINE
 
 app = typer.Typer(
     help="Tell which regional accent a Mandarin speaker sounds like.",
@@ -23,7 +24,7 @@ for command in (
     explain.explain,
     export.export,
     inspect.inspect,
-    download.download,
+    cache.download,
     cache.cache,
     serve.serve,
 ):

@@ -6,11 +6,10 @@ from typer import Option
 from kouyin import methods
 from kouyin.cli import options
 from kouyin.cli.evaluation_tables import show_evaluation
-from kouyin.cli.terminal import note, progress_bars
-from kouyin.result import to_json
+from kouyin.cli.terminal import note, print_json, progress_bars
 
 
-@options.group("intake", options.intake)
+@options.group("data", options.data)
 @options.group("settings", options.settings)
 def evaluate(
     corpora: options.Corpora,
@@ -29,18 +28,12 @@ def evaluate(
     hold_out: Annotated[
         str | None, Option(metavar="CORPUS", help="Test on this corpus and train on the others.")
     ] = None,
-    different_speakers: Annotated[
-        bool,
-        Option(
-            "--different-speakers", help="Vouch that ids the model knows are other people here."
-        ),
-    ] = False,
     durations: Annotated[bool, Option(help="Measure accuracy by seconds of speech.")] = True,
     report: Annotated[Path | None, Option(metavar="FILE.html", help="Write a page too.")] = None,
     force: options.Force = False,
     as_json: options.Json = False,
     settings: dict[str, str],
-    intake: dict[str, Any],
+    data: dict[str, Any],
 ) -> None:
     """Measure a model, or compare methods, on unseen speakers."""
     from kouyin.evaluation.evaluate import evaluate
@@ -56,19 +49,18 @@ def evaluate(
             sweep=swept,
             folds=folds,
             hold_out=hold_out,
-            different_speakers=different_speakers,
             durations=durations,
             progress=progress,
-            **intake,
+            **data,
         )
     try:
         if as_json:
-            print(to_json(evaluation.to_dict()))
+            print_json(evaluation.to_dict())
         else:
-            show_evaluation(evaluation.to_dict(), list(swept))
+            show_evaluation(evaluation, list(swept))
     finally:  # a pipe that `head` has closed must not cost the page
         if report:
             from kouyin.report import write_report
 
-            write_report(evaluation, report, force=force, workers=intake["workers"])
+            write_report(evaluation, report, force=force, workers=data["workers"])
             note(f"Wrote {report}.")

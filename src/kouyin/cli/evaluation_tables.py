@@ -1,17 +1,24 @@
 """An evaluation, for a person."""
 
 from collections.abc import Mapping, Sequence
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
-from kouyin.cli.description import interval, show_findings
+from kouyin.cli.display import interval, show_doubts
 from kouyin.cli.terminal import say, table
+
+if TYPE_CHECKING:
+    from kouyin.evaluation.results import Evaluation
 
 Record = Mapping[str, Any]
 
 
-def show_evaluation(evaluation: Record, swept: Sequence[str]) -> None:
+def show_evaluation(found: "Evaluation", swept: Sequence[str] = ()) -> None:
+    evaluation = found.to_dict()
     scores, labels = evaluation["scores"], evaluation["labels"]
-    say(f"{evaluation['protocol']} {evaluation['speakers']} speakers, {evaluation['clips']} clips.")
+    show_doubts(evaluation["findings"], len(found.skipped))
+    if not found.findings:
+        say("Audit: it made every check, and found no confound.")
+    say(f"{found.protocol} {found.speakers} speakers, {found.clips} clips.")
     _show_accuracy(scores, "accuracy")
     if scores[0]["broad_accuracy"]:
         _show_accuracy(scores, "broad_accuracy")
@@ -30,10 +37,6 @@ def show_evaluation(evaluation: Record, swept: Sequence[str]) -> None:
             _section(
                 title, ["truth", *labels], [[label, *map(_percent, row)] for label, row in rows]
             )
-    show_findings(finding["text"] for finding in evaluation["findings"])
-    if not evaluation["findings"]:
-        say()
-        say("Audit: it found nothing but accent that gives the labels away.")
 
 
 def _section(title: str, header: Sequence[str], rows: Sequence[Sequence[object]]) -> None:
@@ -51,9 +54,9 @@ def _show_accuracy(scores: Sequence[Record], key: str) -> None:
     labels = scores[0][key]["labels"]
     _section(
         f"Balanced accuracy among {', '.join(labels)} (95% interval; chance {1 / len(labels):.0%})",
-        ["", "a clip", "a speaker"],
+        ["", "per clip", "per speaker"],
         [
-            [s["name"], interval(s[key]["per_clip"]), interval(s[key]["per_speaker"])]
+            [s["name"], interval(**s[key]["per_clip"]), interval(**s[key]["per_speaker"])]
             for s in scores
         ],
     )
@@ -71,7 +74,7 @@ def _show_sweep(scores: Sequence[Record], swept: Sequence[str]) -> None:
         rows.setdefault(name, {})[score["settings"][key]] = accuracy
     values = next(iter(rows.values()))
     cells = [[name, *row.values()] for name, row in rows.items()]
-    _section("Balanced accuracy a clip", [key, *map(str, values)], cells)
+    _section("Balanced accuracy per clip", [key, *map(str, values)], cells)
     say("The best of a sweep was picked on the test folds, so it overstates what new speakers get.")
 
 
@@ -79,9 +82,13 @@ def _show_comparisons(comparisons: Sequence[Record], labels: Sequence[str]) -> N
     names = [f"{c['name']} over {c['baseline']}" for c in comparisons]
     _section(
         "Gain in points, paired by speaker",
-        ["", "a clip", "a speaker"],
+        ["", "per clip", "per speaker"],
         [
-            [name, interval(c["per_clip"], "+"), interval(c["per_speaker"], "+")]
+            [
+                name,
+                interval(**c["per_clip"], points=True),
+                interval(**c["per_speaker"], points=True),
+            ]
             for name, c in zip(names, comparisons, strict=True)
         ],
     )
@@ -100,8 +107,21 @@ def _show_probabilities(scores: Sequence[Record]) -> None:
     figures |= {"calibration error": "calibration_error", "Cavg": "cavg"}
     rows = [[s["name"], *(f"{s[key]:.3f}" for key in figures.values())] for s in scores]
     _section("Other figures", ["", *figures], rows)
-    rows = [[s["name"], *map(_percent, s["answers"].values())] for s in scores]
-    _section("Statuses", ["", "ok", "uncertain", "unfamiliar", "right when ok"], rows)
+    statuses = ["ok", "uncertain", "unfamiliar"]
+    rows = [[s["name"], *(_percent(s["answers"][status]) for status in statuses)] for s in scores]
+    _section("Statuses", ["", *statuses], rows)
+    rows = [
+        [
+            f"{s['name']}: {', '.join(level['labels'])}",
+            _percent(level["answered"]),
+            interval(**level["precision"]) if level["precision"] else "-",
+        ]
+        for s in scores
+        for level in s["answers"]["levels"]
+    ]
+    _section(
+        "Answers at each level, on clips whose label can check them", ["", "given", "right"], rows
+    )
     shares = (0.2, 0.4, 0.6, 0.8, 1.0)
     rows = [
         [s["name"], *(_percent(_at(s["abstention"], share)) for share in shares)] for s in scores
@@ -116,32 +136,31 @@ def _at(curve: Sequence[Record], coverage: float) -> float:
 
 def _show_breakdowns(scores: Sequence[Record]) -> None:
     rows = [
-        [f"{n} s", *(interval(s["by_seconds"][n]) for s in scores)] for n in scores[0]["by_seconds"]
+        [f"{n} s", *(interval(**s["by_seconds"][n]) for s in scores)]
+        for n in scores[0]["by_seconds"]
     ]
     names = [score["name"] for score in scores]
     _section("Accuracy by seconds of speech, one trial a speaker", ["", *names], rows)
     for key in ("by_gender", "by_corpus", "broad_by_gender", "broad_by_corpus"):
         whole = scores[0]["broad_accuracy" if key.startswith("broad") else "accuracy"]
         rows = [
-            [_group(value, own, whole), *(_of_group(s[key][value]) for s in scores)]
+            [_group(value, own, whole), *(interval(**s[key][value]["per_clip"]) for s in scores)]
             for value, own in scores[0][key].items()
         ]
         if len(rows) > 1:
             title = (
-                f"Accuracy a clip by {key.rpartition('_')[2]}, among {', '.join(whole['labels'])}"
+                f"Accuracy per clip by {key.rpartition('_')[2]}, among {', '.join(whole['labels'])}"
             )
             _section(title, ["", *names], rows)
-    rows = [[s["name"], interval(s["telephone"], "+")] for s in scores if s["telephone"]]
-    _section("Change through a simulated 8 kHz line, on a third of the clips", ["", "a clip"], rows)
+    rows = [[s["name"], interval(**s["telephone"], points=True)] for s in scores if s["telephone"]]
+    _section(
+        "Change in points through a simulated 8 kHz line, on the clips that had such a copy",
+        ["", "per clip"],
+        rows,
+    )
 
 
 def _group(value: str, accuracy: Record, whole: Record) -> str:
     partial = accuracy["labels"] != whole["labels"]
     only = f"; only {', '.join(accuracy['labels'])}" if partial else ""
     return f"{value} ({accuracy['speakers']} speakers{only})"
-
-
-def _of_group(accuracy: Record) -> str:
-    """Resampling a handful of speakers gives no honest interval."""
-    figure = accuracy["per_clip"]
-    return interval(figure) if accuracy["speakers"] >= 5 else _percent(figure["value"])

@@ -27,8 +27,7 @@ def explain(
 ) -> None:
     """Show the accent along one recording, with its spectrogram and pitch."""
     from kouyin.analysis.explanation import explain
-    from kouyin.cli.chart import show_result
-    from kouyin.model import load
+    from kouyin.cli.display import show_result
     from kouyin.report import write_explanation
 
     options.check_writable(out, ".html", ".htm", ".TextGrid", force=force)
@@ -36,7 +35,7 @@ def explain(
     with progress_bars() as progress:
         explanation = explain(
             audio,
-            model=load(model_file),
+            model=model_file,
             priors=priors,
             pitch_range=pitch_range,
             progress=progress,

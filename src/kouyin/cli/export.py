@@ -7,6 +7,7 @@ from kouyin.audio.listening import Listening
 from kouyin.cli import options
 from kouyin.cli.terminal import progress_bars, say
 from kouyin.corpus import Layout
+from kouyin.words import COMMAND_LINE
 
 
 @options.group("layout", options.layout)
@@ -30,20 +31,20 @@ def export(
 ) -> None:
     """Write embeddings, MFCCs, pitch and pitch contours as CSV."""
     from kouyin.analysis.export import export
-    from kouyin.model import load
 
     with progress_bars() as progress:
         done = export(
             inputs,
             out,
             what=options.commas(what),
-            model=load(model_file),
+            model=model_file,
             layout=layout,
             listening=listening,
             pitch_range=pitch_range,
             workers=workers,
             force=force,
             progress=progress,
+            wording=COMMAND_LINE,
         )
     names = ", ".join(path.name for path in done.files)
     say(f"Wrote {names} in {out}: {done.clips - len(done.failed)} of {done.clips} clips.")

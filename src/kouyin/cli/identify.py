@@ -7,8 +7,9 @@ from typer import Argument, Exit, Option
 
 from kouyin.audio.listening import Listening
 from kouyin.cli import options
-from kouyin.cli.terminal import note, progress_bars
+from kouyin.cli.terminal import note, print_json, progress_bars
 from kouyin.corpus import Layout
+from kouyin.words import COMMAND_LINE
 
 if TYPE_CHECKING:
     from kouyin.batch.run import Batch
@@ -46,7 +47,15 @@ def identify(
     try:
         with progress_bars() as progress:
             batch = Batch(
-                model, by_speaker, priors, listening, layout, workers, scheduler, progress
+                model,
+                by_speaker,
+                priors,
+                listening,
+                layout,
+                workers,
+                scheduler,
+                progress,
+                COMMAND_LINE,
             )
             failed = _write(batch, inputs, out, force) if out else _print(batch, inputs, as_json)
     except KeyboardInterrupt:
@@ -70,9 +79,9 @@ def _print(batch: "Batch", inputs: list[str], as_json: bool) -> bool:
         any_failed |= failed
         for result in results:
             if as_json:
-                print(result.to_json(), flush=True)
+                print_json(result.to_dict())
                 continue
-            from kouyin.cli.chart import show_result
+            from kouyin.cli.display import show_result
 
             if batch.by_speaker and result.speaker:
                 result = replace(result, path=f"{result.path}, speaker {result.speaker}")

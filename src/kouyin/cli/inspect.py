@@ -5,13 +5,12 @@ from typer import Argument, Exit
 
 from kouyin.audio.listening import Listening
 from kouyin.cli import options
-from kouyin.cli.census_tables import show_census
-from kouyin.cli.description import show_model
-from kouyin.cli.terminal import progress_bars
+from kouyin.cli.display import show_census, show_model
+from kouyin.cli.terminal import print_json, progress_bars
 from kouyin.corpus import Layout
 from kouyin.corpus.reading import is_table
 from kouyin.errors import CorpusError
-from kouyin.result import to_json
+from kouyin.words import COMMAND_LINE
 
 # Other tools' models too, so that the error speaks of a model and not of a table.
 _MODELS = (".kouyin", ".safetensors", ".onnx", ".pt", ".pth", ".ckpt", ".bin", ".pkl", ".joblib")
@@ -36,8 +35,8 @@ def inspect(
 
     path = Path(target)
     if target == "built-in" or (path.suffix in _MODELS and not path.is_dir()) or is_model(path):
-        description = load(target).describe()
-        print(to_json(description)) if as_json else show_model(description)
+        model = load(target)
+        print_json(model.describe()) if as_json else show_model(model)
         return
     try:
         with progress_bars() as progress:
@@ -48,5 +47,5 @@ def inspect(
         if not path.is_file() or is_table(path.name):
             raise
         raise CorpusError(f"{error} It is not a kouyin model either.") from error
-    print(to_json(found.to_dict())) if as_json else show_census(found.to_dict())
+    (print_json if as_json else show_census)(found.to_dict(COMMAND_LINE))
     raise Exit(int(not found.usable))

@@ -115,12 +115,16 @@ def listening(
 
 @group("layout", layout)
 @group("listening", listening)
-def intake(
+def data(
     *,
     seed: Annotated[int, Option(min=0, help="The same seed gives the same result.")] = 0,
     clips_per_speaker: Annotated[
         int | None, Option(min=1, help="Use at most this many clips of each speaker.")
     ] = None,
+    different_speakers: Annotated[
+        bool,
+        Option("--different-speakers", help="Vouch that an id which recurs is another person."),
+    ] = False,
     workers: WorkerCount = None,
     scheduler: Scheduler = None,
     listening: Listening,

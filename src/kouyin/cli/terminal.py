@@ -1,15 +1,15 @@
 """Printing for people. Users' text is never read as markup or as an escape sequence."""
 
+import json
 import logging
 import sys
 from collections.abc import Iterable, Iterator, Sequence
 from contextlib import contextmanager
 from typing import Any
 
-from kouyin.words import Notice, Wording
+from kouyin.result import to_json
+from kouyin.words import COMMAND_LINE, Notice
 from kouyin.workers import Progress
-
-COMMAND_LINE = Wording(lambda keyword: "--" + keyword.replace("_", "-"))
 
 
 def printable(text: str) -> str:
@@ -23,6 +23,11 @@ def say(text: str = "") -> None:
 def note(text: str) -> None:
     """For what is no part of the result."""
     print(printable(text), file=sys.stderr, flush=True)
+
+
+def print_json(value: object) -> None:
+    """Into a pipe goes ASCII alone, since a shell may read it in any code page."""
+    print(to_json(value) if sys.stdout.isatty() else json.dumps(value, allow_nan=False), flush=True)
 
 
 def table(header: Sequence[str], rows: Iterable[Sequence[object]], *, words: int = 1) -> None:

@@ -5,14 +5,13 @@ from typer import Option
 
 from kouyin import methods
 from kouyin.cli import options
-from kouyin.cli.description import show_training
-from kouyin.cli.terminal import progress_bars, say
+from kouyin.cli.display import show_training
+from kouyin.cli.terminal import print_json, progress_bars, say
 from kouyin.errors import ModelError
 from kouyin.files import check_output, writing
-from kouyin.result import to_json
 
 
-@options.group("intake", options.intake)
+@options.group("data", options.data)
 @options.group("settings", options.settings)
 def train(
     corpora: options.Corpora,
@@ -22,21 +21,21 @@ def train(
     method: Annotated[str, Option(metavar="NAME", help=", ".join(methods.NAMES))] = "neural",
     as_json: options.Json = False,
     settings: dict[str, str],
-    intake: dict[str, Any],
+    data: dict[str, Any],
 ) -> None:
     """Learn the accents of labelled corpora."""
     from kouyin.training.train import train
 
     check_output(out, force=force, ours=_intact_model)
     with progress_bars() as progress:
-        model = train(corpora, method=method, settings=settings, progress=progress, **intake)
+        model = train(corpora, method=method, settings=settings, progress=progress, **data)
     with writing(out, force=force, ours=_intact_model) as (part,):
         model.save(part)
     if as_json:
-        print(to_json(model.describe()))
+        print_json(model.describe())
     else:
         say(f"Wrote {out} ({method}).")
-        show_training(model.training)
+        show_training(model)
 
 
 def _intact_model(path: Path) -> bool:

@@ -1,11 +1,17 @@
 """The one record that comes out of every kind of corpus."""
 
+import os
+import re
 from dataclasses import dataclass, replace
+from pathlib import Path
 from typing import Any
+from zlib import crc32
 
 from kouyin.audio.listening import Listening
 from kouyin.errors import AudioError, UsageError
 from kouyin.words import Notice
+
+_DIARISED = re.compile(r"SPEAKER_\d\d")  # as pyannote and WhisperX name them
 
 
 @dataclass(frozen=True, slots=True)
@@ -33,13 +39,27 @@ class Clip:
     """The part of its corpus that lists it, such as `train`, `dev` or `test`."""
 
     @property
-    def person(self) -> str | None:
-        """The key that keeps a voice on one side of a split.
+    def is_diarised(self) -> bool:
+        """Whether the speaker has a diariser's name, which starts anew in every recording."""
+        return bool(_DIARISED.fullmatch(self.speaker or ""))
 
-        `north/01` and `south/01` are reported as two speakers, but they could be one person
-        recorded twice, so they are never split apart. Nor are `S1` and `s1`.
+    @property
+    def speaker_key(self) -> str | None:
+        """Within a corpus, clips with the same key are one speaker's, and may be pooled."""
+        if self.is_diarised:
+            return f"{self.speaker} #{crc32(os.fsencode(Path(self.path).absolute())):x}"
+        return self.speaker and self.speaker.casefold()
+
+    @property
+    def person(self) -> str | None:
+        """The key without its folders and its corpus, which keeps a voice on one side of a split.
+
+        `north/01` and `south/01` are two speakers, but they could be one person recorded twice.
+        So could a diariser's turns that were cut into files of their own.
         """
-        return self.speaker and (self.speaker.rpartition("/")[2] or self.speaker).casefold()
+        if self.is_diarised and self.start is None:
+            return self.speaker
+        return (key := self.speaker_key) and (key.rpartition("/")[2] or key)
 
     @property
     def part(self) -> dict[str, Any]:

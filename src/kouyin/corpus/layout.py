@@ -17,22 +17,27 @@ ROLES = ("path", "id", "speaker", "gender", "text", "start", "end", "channel", "
 class Layout:
     """How to read a corpus, where the usual names and shapes do not say it.
 
-    For example, `Layout(label="city", columns={"speaker": "who"}, drop=["beijing"])`.
+    Attributes
+    ----------
+    label, columns
+        The column, Kaldi file suffix or pattern field of the labels, and of other roles, such as
+        `{"speaker": "who"}`. An empty name reads none.
+    pattern
+        Paths within a folder, such as `{label}/*/{speaker}/*.pcm`.
+    keep, drop, merge
+        Labels to use, to leave out, and to rename from old to new. A parent covers its children.
+    text_encoding, speaker_table
+        The encoding of the tables, and a table with a row for each speaker.
     """
 
     label: str | None = None
-    """The column, Kaldi file suffix or pattern field that holds labels; empty to read none."""
     columns: Mapping[str, str] = field(default_factory=dict)
-    """Role -> column. An empty name leaves the role unfilled."""
     pattern: str | None = None
-    """Paths within a folder, such as `{label}/*/{speaker}/*.pcm`."""
     keep: Sequence[str] = ()
     drop: Sequence[str] = ()
     merge: Mapping[str, str] = field(default_factory=dict)
-    """Old label -> new. Here, as in `keep` and `drop`, a parent covers its children."""
     text_encoding: str | None = None
     speaker_table: StrPath | None = None
-    """A table with a row for each speaker, whose label and gender go to that speaker's clips."""
 
     def __post_init__(self) -> None:
         if isinstance(self.keep, str) or isinstance(self.drop, str):

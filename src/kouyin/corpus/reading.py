@@ -36,9 +36,17 @@ def read_corpus(source: StrPath, layout: Layout = _USUAL) -> Iterator[Clip]:
 
 
 def read_corpora(sources: Iterable[StrPath], layout: Layout = _USUAL) -> list[Clip]:
-    """List several corpora under their `corpus_names`. One is enough to have `layout.label`.
+    """List the clips of several corpora, without opening their audio.
 
-    For example, `read_corpora(["north/", "south.csv"], Layout(label="city"))`.
+    Parameters
+    ----------
+    sources, layout
+        Folders and tables, and how to read them. One of them is enough to have `layout.label`.
+
+    Examples
+    --------
+    >>> kouyin.read_corpora(["corpus/"])[0].label
+    'north'
     """
     distinct = {os.path.realpath(source): source for source in sources}
     names, relabelling = corpus_names(distinct.values()), Relabelling(layout)

@@ -1,17 +1,30 @@
 """Labels as a tree: `south/southwest` lies under `south`."""
 
+from collections import defaultdict
 from collections.abc import Iterable, Mapping, Sequence
 from functools import cached_property
 
 import numpy as np
 
 from kouyin.arrays import Array
+from kouyin.corpus.cells import MAX_LABEL_LEVELS
 from kouyin.errors import UsageError, check_range
 
 
 def is_under(label: str, node: str) -> bool:
     """Whether `label` is `node` or lies below it. Every label lies below the root, ""."""
     return not node or label == node or label.startswith(f"{node}/")
+
+
+def without_only_children(labels: Iterable[str]) -> dict[str, str]:
+    """Each label, cut back to its parent where it has no sibling to be told from."""
+    cut = {label: label for label in labels}
+    for parent in reversed(Hierarchy(cut).families):
+        tree = Hierarchy(cut.values())
+        child, *siblings = tree.families[parent]
+        if parent and not siblings and (child in tree.leaves or parent in cut):
+            cut = {old: parent if is_under(new, parent) else new for old, new in cut.items()}
+    return cut
 
 
 def typed_priors(text: str) -> dict[str, float]:
@@ -27,6 +40,7 @@ class Hierarchy:
     def __init__(self, labels: Iterable[str]) -> None:
         children: dict[str, set[str]] = {}
         for label in set(labels):
+            check_range("the depth of a label", label.count("/") + 1, 1, MAX_LABEL_LEVELS)
             while label:
                 parent = label.rpartition("/")[0]
                 children.setdefault(parent, set()).add(label)
@@ -37,18 +51,39 @@ class Hierarchy:
         self.leaves = tuple(sorted(node for node in self.nodes if node not in self.families))
 
     @cached_property
-    def answers(self) -> tuple[str, ...]:
-        """The nodes that say something: not one that every leaf lies under."""
-        return tuple(
-            n
-            for n, below in zip(self.nodes, self.cover(self.nodes), strict=True)
-            if not below.all()
-        )
+    def levels(self) -> list[tuple[str, ...]]:
+        """The labels that may be answers, by how many choices lead to them.
+
+        An only child is none: nothing has told it from the rest of its parent.
+        """
+        choices = {"": 0}
+        levels: dict[int, list[str]] = defaultdict(list)
+        for parent, family in self.families.items():
+            choices |= dict.fromkeys(family, choices[parent] + (len(family) > 1))
+            if len(family) > 1:
+                levels[choices[parent]] += family
+        return [tuple(levels[level]) for level in sorted(levels)]
 
     @property
     def broadest(self) -> tuple[str, ...]:
-        """The first choice on the way down."""
-        return next((family for family in self.families.values() if len(family) > 1), self.leaves)
+        return self.levels[0] if self.levels else self.leaves
+
+    def can_check(self, label: str, level: int) -> bool:
+        """Whether `label` says if answers of that level are right. `south` cannot for regions."""
+        return not any(node.startswith(f"{label}/") for node in self.levels[level])
+
+    def nearest(self, label: str) -> str:
+        """The finest node that `label` lies under, or ""."""
+        return max((node for node in self.nodes if is_under(label, node)), key=len, default="")
+
+    @staticmethod
+    def place(labels: Sequence[str], among: Sequence[str]) -> Array:
+        """For each label, which of `among` it lies under, or -1."""
+        found = {
+            label: next((i for i, node in enumerate(among) if is_under(label, node)), -1)
+            for label in set(labels)
+        }
+        return np.array([found[label] for label in labels], int)
 
     def cover(self, nodes: Sequence[str]) -> Array:
         """(nodes, leaves) of bool: which leaves lie under each node."""

@@ -1,7 +1,7 @@
 """Accuracy against seconds of speech.
 
 The audio is really cut short. Cutting features instead would flatter an encoder, whose every frame
-has heard the whole stretch.
+has heard the whole segment.
 """
 
 from collections import defaultdict
@@ -11,58 +11,63 @@ from functools import partial
 
 import numpy as np
 
-from kouyin.audio.stretches import MIN_SECONDS
-from kouyin.decision.accuracy import Estimate
-from kouyin.decision.evidence import Evidence
-from kouyin.evaluation.scoring import Scorer, clips_by_speaker, join
-from kouyin.training.cross_fit import score_clip
-from kouyin.training.extraction import Source, needs_of
-from kouyin.training.intake import Intake
+from kouyin.audio.segment import MIN_SECONDS
+from kouyin.decision.scores import Trial, by_speaker
+from kouyin.evaluation.scoring import Fold, System
+from kouyin.metrics.intervals import Estimate
+from kouyin.training.cross_fit import score_cached
+from kouyin.training.extraction import CachedClip, feature_specs
+from kouyin.training.options import DataOptions
 from kouyin.workers import local_workers
 
 SECONDS = (1, 2, 3, 5, 10)
 _MAX_SPEAKERS = 200
 
-Excerpts = dict[int, dict[int, list[Source]]]
-"""For each length, and each speaker by their first clip, the pieces that add up to that length."""
+Excerpts = dict[tuple[int, str], list[CachedClip]]
+"""For each speaker and label, the pieces that add up to one length."""
 
 
-def cut_excerpts(scorers: Sequence[Scorer], intake: Intake) -> Excerpts:
+def cut_excerpts(systems: Sequence[System], options: DataOptions) -> dict[int, Excerpts]:
     """One trial of each length for each speaker who has that much speech."""
-    material, rng = scorers[0].material, np.random.default_rng(intake.seed)
-    speakers = clips_by_speaker(material, scorers[0].clips.clips.tolist())
-    excerpts: Excerpts = {seconds: defaultdict(list) for seconds in SECONDS}
-    wanted, homes = [], []
-    for index in rng.permutation(len(speakers))[:_MAX_SPEAKERS]:
-        sources = [material.sources[clip] for clip in rng.permutation(speakers[index])]
-        ends = np.cumsum([source.seconds for source in sources])
+    dataset, rng = systems[0].dataset, np.random.default_rng(options.seed)
+    own = defaultdict(list)
+    for clip in rng.permutation(systems[0].clips.clips):
+        own[int(dataset.speakers[clip]), str(dataset.labels[clip])].append(dataset.cached[clip])
+    excerpts: dict[int, Excerpts] = {seconds: {} for seconds in SECONDS}
+    wanted, homes, speakers = [], [], sorted(own)
+    for speaker in (speakers[index] for index in rng.permutation(len(own))[:_MAX_SPEAKERS]):
+        clips = own[speaker]
+        ends = np.cumsum([clip.seconds for clip in clips])
         for seconds in (s for s in SECONDS if s <= ends[-1]):
             whole = int(np.searchsorted(ends, seconds))
-            pieces = excerpts[seconds][speakers[index][0]]
-            pieces += sources[:whole]
+            excerpts[seconds][speaker] = clips[:whole]
             if (rest := seconds - (ends[whole - 1] if whole else 0)) >= MIN_SECONDS:
-                shorter = replace(sources[whole].listening, max_speech=round(float(rest), 2))
-                wanted.append((sources[whole].clip, shorter))
-                homes.append(pieces)
-    needs = needs_of([scorer.method for scorer in scorers], copies=False)
-    for home, source in zip(homes, intake.extract(wanted, needs, "Cutting excerpts"), strict=True):
-        home.append(source)
+                shorter = replace(clips[whole].listening, max_speech=round(float(rest), 2))
+                wanted.append((clips[whole].clip, shorter))
+                homes.append(excerpts[seconds][speaker])
+    specs = feature_specs([system.method for system in systems])
+    for home, cut in zip(homes, options.extract(wanted, specs, "Cutting excerpts"), strict=True):
+        home.append(cut)
     return excerpts
 
 
-def by_seconds(scorer: Scorer, excerpts: Excerpts) -> dict[int, Estimate]:
+def by_seconds(system: System, lengths: dict[int, Excerpts]) -> dict[int, Estimate]:
     curve = {}
-    for seconds, speakers in excerpts.items():
-        parts = []
-        for round_ in scorer.rounds:
-            tested = {scored.clip for scored in round_.scored} & speakers.keys()
-            jobs = [(first, False, piece) for first in sorted(tested) for piece in speakers[first]]
-            heard: dict[int, Evidence] = defaultdict(Evidence)
-            with local_workers() as workers:
-                for scored in workers.map(partial(score_clip, scorer.method, round_.learnt), jobs):
-                    heard[scored.clip] += scored.evidence(round_.decision)
-            if heard:
-                parts.append(scorer.guess(round_, heard, scorer.labels))
-        if parts and len(set((guesses := join(parts).guesses).truth)) == len(scorer.labels):
-            curve[seconds] = guesses.accuracy
+    for seconds, excerpts in lengths.items():
+        if excerpts:
+            predicted = system.predict(partial(_trials, excerpts), system.labels)
+            if len(set(predicted.truth)) == len(system.labels):
+                curve[seconds] = predicted.accuracy
     return curve
+
+
+def _trials(excerpts: Excerpts, fold: Fold) -> list[Trial]:
+    def shortened(whole: Trial) -> Trial:
+        pieces = excerpts[whole.speaker, whole.label]
+        return replace(whole, segments=[s for p in pieces for s in score_cached(fold.scorer, p)])
+
+    tested = [
+        trial for trial in by_speaker(fold.under()) if (trial.speaker, trial.label) in excerpts
+    ]
+    with local_workers() as workers:
+        return list(workers.map(shortened, tested))

@@ -4,26 +4,28 @@ import os
 from collections.abc import Mapping, Sequence
 from itertools import combinations, product
 from pathlib import Path
-from typing import Any
 
 import numpy as np
 
 from kouyin import methods
+from kouyin.audio.listening import Listening
 from kouyin.audit import audit
-from kouyin.corpus import Clip, corpus_names
-from kouyin.errors import CorpusError, UsageError
+from kouyin.corpus import Clip, Layout, corpus_names
+from kouyin.errors import CorpusError, UsageError, check_range
 from kouyin.evaluation import protocols
 from kouyin.evaluation.durations import by_seconds, cut_excerpts
-from kouyin.evaluation.outcome import Evaluation
-from kouyin.evaluation.scoring import Scorer
+from kouyin.evaluation.results import Evaluation
+from kouyin.evaluation.scoring import System
 from kouyin.files import StrPath
+from kouyin.methods import Setting
 from kouyin.methods.contract import Method
 from kouyin.model import Model, load
-from kouyin.training.cross_fit import CrossFit
-from kouyin.training.extraction import needs_of
-from kouyin.training.intake import Corpora
-from kouyin.training.material import check_labels
-from kouyin.training.train import split_keywords
+from kouyin.training.cross_fit import NEVER, CrossFit
+from kouyin.training.dataset import check_labels, distinct_labels
+from kouyin.training.extraction import feature_specs
+from kouyin.training.options import Corpora, DataOptions, warn
+from kouyin.words import Notice, notice
+from kouyin.workers import Progress, quiet
 
 _FOLDS = 5
 _MAX_COMPARED = 6  # past this many, each is compared with the first alone
@@ -34,97 +36,131 @@ def evaluate(
     *,
     model: Model | StrPath | None = None,
     method: str | Sequence[str] | None = None,
-    sweep: Mapping[str, Sequence[object]] | None = None,
+    settings: Mapping[str, Setting] | None = None,
+    sweep: Mapping[str, Sequence[Setting]] | None = None,
     folds: int = _FOLDS,
-    hold_out: str | None = None,
-    different_speakers: bool = False,
+    hold_out: StrPath | None = None,
     durations: bool = True,
-    **keywords: Any,
+    label: str | None = None,
+    layout: Layout | None = None,
+    listening: Listening = Listening(),
+    clips_per_speaker: int | None = None,
+    different_speakers: bool = False,
+    seed: int = 0,
+    workers: int | None = None,
+    scheduler: str | None = None,
+    progress: Progress = quiet,
+    **more_settings: Setting,
 ) -> Evaluation:
-    """Score `model`, or else cross-validate each method (by default `neural`) on the same folds.
+    """Measure a model, or compare methods, on speakers that were never trained on.
 
-    `sweep` tries every combination of some settings. `hold_out` names a corpus to test on, in place
-    of folds. `different_speakers` vouches that a model has not heard speakers whose ids it knows.
-    Other keywords are the fields of `Intake` (`label`, `seed`, ...) or settings of the methods.
+    Parameters
+    ----------
+    corpora
+        A folder or a table, a list of them, or a list of `Clip`.
+    model
+        A finished model, its file, or `"built-in"`. Without one, methods are cross-validated.
+    method
+        One or several, by default `neural`. They get the same folds.
+    settings, **more_settings
+        Each goes to the methods that have it.
+    sweep
+        Try every combination of these values, such as `{"gaussians": [32, 64]}`.
+    folds, hold_out
+        How many folds of speakers; or in their place, the name or path of a corpus to test on.
+    durations
+        Also measure accuracy by seconds of speech.
+    label, layout, listening, clips_per_speaker, seed, workers, scheduler, progress
+        As in `train`.
+    different_speakers
+        Vouch that an id which recurs in another corpus, or in the model, is another person there.
+
+    Examples
+    --------
+    >>> found = kouyin.evaluate("corpus/", method="mfcc-gmm", gaussians=8, durations=False)
+    >>> found.scores[0].accuracy.beats_chance
+    True
     """
-    intake, settings = split_keywords(keywords)
-    model = model if model is None or isinstance(model, Model) else load(model)
+    options = DataOptions(
+        label, layout, listening, clips_per_speaker, different_speakers, seed,
+        workers, scheduler, progress,
+    )  # fmt: skip
+    settings, model = {**(settings or {}), **more_settings}, None if model is None else load(model)
     if model and (method or sweep or settings or hold_out or folds != _FOLDS):
         raise UsageError("a finished model takes no method, setting, sweep, folds or hold-out")
-    if folds < 2:
-        raise UsageError("there must be at least 2 folds")
+    check_range("folds", folds, 2, whole=True)
     names = [method] if isinstance(method, str) else list(method or ["neural"])
-    systems = {model.method.name: model.method} if model else _systems(names, settings, sweep or {})
-    clips = listed = intake.clips(corpora)
-    if hold_out and Path(hold_out).exists():  # given by its path, not by its name
-        given = [corpora] if isinstance(corpora, str | os.PathLike) else corpora
-        paths = [path for path in given if not isinstance(path, Clip)]
-        hold_out = (corpus_names([hold_out]) | corpus_names(paths))[Path(hold_out).resolve()]
+    chosen = {model.method.name: model.method} if model else _methods(names, settings, sweep or {})
+    given = [corpora] if isinstance(corpora, str | os.PathLike) else list(corpora)
+    clips, held = options.clips(given), hold_out and _corpus_name(hold_out, given)
     tested = [clip for clip in clips if clip.label and clip.speaker]
     if not tested:
-        raise CorpusError(
-            "no clip has both a label and a speaker id, and without speaker ids no figure would "
-            "hold for new speakers. Add a speaker column, or use folders label/speaker/clip."
-        )
+        raise CorpusError(notice("no_speaker_ids"))
+    unnamed = sum(bool(clip.label) for clip in clips) - len(tested)
+    notices: list[Notice] = []
     if model:
         protocols.check_unseen(model, clips := tested, different_speakers)
     else:
-        check_labels([clip for clip in tested if clip.corpus != hold_out], least_speakers=2)
-        clips = protocols.within_reach(clips, hold_out) if hold_out else clips
-    systems = {name: system.prepared(intake.progress) for name, system in systems.items()}
+        clips, notices = distinct_labels(protocols.within_reach(clips, held) if held else clips)
+        check_labels([c for c in clips if c.speaker and c.corpus != held], different_speakers)
+    chosen = {name: each.prepared(progress) for name, each in chosen.items()}
 
-    with intake.material(clips, needs_of(list(systems.values()), copies=not model)) as material:
+    specs = feature_specs(list(chosen.values()), None if model else seed)
+    with options.dataset(clips, specs) as dataset:
+        notices += dataset.notices
         if model:
             protocol = "A finished model, on speakers that it was not trained on."
-            rounds = [protocols.score_model(model, material)]
+            fitted = [protocols.score_model(model, dataset)]
         else:
-            if hold_out:
-                protocol = f"Tested on {hold_out}, and trained on the other corpora's speakers."
-                parts, tests = protocols.corpus_split(material, hold_out, intake.seed)
+            if held:
+                protocol = f"Tested on {held}, and trained on the other corpora's speakers."
+                parts, tests = protocols.held_out_split(dataset, dataset.corpora == held, seed)
             else:
-                parts, tests = protocols.speaker_split(material, folds, intake.seed)
+                parts, tests = protocols.speaker_split(dataset, folds, seed)
                 protocol = f"{len(tests)} folds that share no speaker."
-            fits = (
-                CrossFit(material, m, parts, intake.seed, intake.progress) for m in systems.values()
-            )
-            rounds = [protocols.cross_validate(cross, tests) for cross in fits]
-        scorers = [
-            Scorer(name, system, material, own)
-            for (name, system), own in zip(systems.items(), rounds, strict=True)
-        ]
-        if len(scorers[0].labels) < 2:
+            teaching, unused = dataset.teaching((parts != NEVER) & (dataset.corpora != held))
+            notices += [*dataset.pooled_splits(), *unused]
+            fits = (CrossFit(dataset, m, parts, teaching, seed, progress) for m in chosen.values())
+            fitted = [protocols.cross_validate(cross, tests) for cross in fits]
+        warn(notices)
+        systems = [System(name, dataset, own) for name, own in zip(chosen, fitted, strict=True)]
+        if len((first := systems[0]).labels) < 2:
             raise CorpusError("the tested clips have one label, and accuracy needs at least two")
-        excerpts = cut_excerpts(scorers, intake) if durations else {}
-        scores = [scorer.score(by_seconds(scorer, excerpts)) for scorer in scorers]
+        excerpts = cut_excerpts(systems, options) if durations else {}
+        scores = [system.score(by_seconds(system, excerpts)) for system in systems]
+        findings = audit(dataset.clips, listening, thorough=True, seed=seed, progress=progress)
     pairs = [
-        sorted((b, a), key=lambda scorer: -scorer.clips.guesses.accuracy.value)
-        for a, b in combinations(scorers, 2)
-        if len(scorers) <= _MAX_COMPARED or a is scorers[0]
+        sorted((b, a), key=lambda system: -system.clips.accuracy.value)
+        for a, b in combinations(systems, 2)
+        if len(systems) <= _MAX_COMPARED or a is first
     ]
-    if unused := sum(bool(clip.label) for clip in listed) - len(tested):
-        protocol += f" Clips left out for naming no speaker: {unused}."
-    if coarse := sum(not s.telephone for r in rounds[0] for s in r.scored) - len(
-        scorers[0].clips.clips
-    ):
+    if unnamed:
+        protocol += f" Clips left out for naming no speaker: {unnamed}."
+    if coarse := len(first.trials) - len(first.clips.clips):
         protocol += f" Clips that count only among the broad labels: {coarse}."
-    findings = audit(
-        material.clips, intake.listening, thorough=True, seed=intake.seed, progress=intake.progress
-    )
     return Evaluation(
-        protocol=protocol,
-        labels=scorers[0].labels,
-        clips=len(scorers[0].clips.clips),
-        speakers=len(scorers[0].speakers.clips),
+        protocol=" ".join([protocol, *map(str, notices)]),
+        labels=first.labels,
+        clips=len(first.clips.clips),
+        speakers=len(first.speakers.clips),
         scores=scores,
         comparisons=[better.compare(worse) for better, worse in pairs],
         findings=findings,
-        skipped=material.skipped,
-        material=material,
-        methods=list(systems.values()),
+        skipped=dataset.skipped,
+        dataset=dataset,
+        methods=list(chosen.values()),
     )
 
 
-def _systems(
+def _corpus_name(corpus: StrPath, among: Sequence[StrPath | Clip]) -> str:
+    """Of a corpus that is given by its path or by its name."""
+    if not Path(corpus).exists():
+        return os.fspath(corpus)
+    paths = [path for path in among if not isinstance(path, Clip)]
+    return (corpus_names([corpus]) | corpus_names(paths))[Path(corpus).resolve()]
+
+
+def _methods(
     names: Sequence[str], settings: Mapping[str, object], sweep: Mapping[str, Sequence[object]]
 ) -> dict[str, Method]:
     """Each method with each combination of swept values. A setting goes to those that have it."""
@@ -136,12 +172,12 @@ def _systems(
             raise UsageError(f"there is no setting {key!r}: {listed}")
     if not all(np.ndim(values) == 1 and len(values) for values in sweep.values()):  # type: ignore[arg-type]
         raise UsageError("a swept setting needs a list of values")
-    systems = {}
+    created = {}
     for name, own in known.items():
         fixed = {key: value for key, value in settings.items() if key in own}
         keys = [key for key in sweep if key in own]
         for values in product(*(sweep[key] for key in keys)):
             swept = dict(zip(keys, values, strict=True))
             title = " ".join([name, *(f"{key}={value}" for key, value in swept.items())])
-            systems[title] = methods.create(name, fixed | swept)
-    return systems
+            created[title] = methods.create(name, fixed | swept)
+    return created

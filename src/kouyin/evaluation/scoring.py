@@ -1,188 +1,132 @@
-"""From scored clips to a `Score`."""
+"""From trials to a `Score`."""
 
-from collections import defaultdict
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 
 import numpy as np
 
-from kouyin.arrays import Array, Arrays
-from kouyin.decision.accuracy import Estimate, Guesses, guess
-from kouyin.decision.evidence import Evidence
-from kouyin.decision.hierarchy import Hierarchy, is_under
-from kouyin.decision.rule import Decision
-from kouyin.evaluation import metrics
-from kouyin.evaluation.outcome import Accuracy, Answers, Comparison, Score, Speaker
-from kouyin.methods.contract import Method
-from kouyin.training.cross_fit import Scored, trials
-from kouyin.training.material import Material
+from kouyin.arrays import Array
+from kouyin.decision.decision import Decision
+from kouyin.decision.hierarchy import Hierarchy
+from kouyin.decision.scores import Trial, by_speaker
+from kouyin.evaluation.results import Comparison, Score, Speaker
+from kouyin.metrics import probabilities as metrics
+from kouyin.metrics.accuracy import Accuracy, Answers, Predictions, predict
+from kouyin.metrics.intervals import Estimate
+from kouyin.model.scorer import Scorer
+from kouyin.training.dataset import Dataset
 
 
 @dataclass(frozen=True)
-class Round:
-    """One fitted model, and clips of speakers whom it never heard."""
+class Fold:
+    """One fitted model, and trials of speakers whom it never heard."""
 
-    learnt: Arrays
+    scorer: Scorer
     decision: Decision
-    scored: list[Scored]
+    trials: list[Trial]
+
+    def under(self, condition: str = "") -> list[Trial]:
+        return [trial for trial in self.trials if trial.condition == condition]
 
 
-@dataclass(frozen=True)
-class Judged:
-    """Guesses, and for each the clip that it is about or, for a speaker, their first."""
+class System:
+    """One method with its settings, or one model, over all its folds."""
 
-    guesses: Guesses
-    clips: Array
+    def __init__(self, name: str, dataset: Dataset, folds: list[Fold]) -> None:
+        self.name, self.dataset, self.folds = name, dataset, folds
+        self.method, self._tree = folds[0].scorer.method, folds[0].decision.hierarchy
+        self.trials = [trial for fold in folds for trial in fold.under()]
+        tested = {trial.label for trial in self.trials}
+        self.labels = list(Hierarchy(map(self._tree.nearest, tested)).leaves)
+        """The finest that both the tested clips and the model have."""
+        self.clips, self.speakers = self._per_clip_and_speaker(self.labels)
 
-    def where(self, chosen: Array) -> Guesses:
-        return self.guesses.select(chosen[self.clips])
-
-
-class Scorer:
-    def __init__(self, name: str, method: Method, material: Material, rounds: list[Round]) -> None:
-        self.name, self.method, self.material, self.rounds = name, method, material, rounds
-        self.labels = finest_labels(material, rounds)
-        self.clips, self.speakers = self._judge(self.labels)
-
-    def guess(self, round_: Round, heard: Mapping[int, Evidence], among: Sequence[str]) -> Judged:
-        tried = trials(self.material, list(heard), [e.counted for e in heard.values()])
-        guesses = guess(round_.decision, tried, among, raw=self.method.has_own_rule)
-        known = guesses.truth >= 0
-        return Judged(guesses.select(known), np.array(list(heard))[known])
+    def predict(
+        self, trials: Callable[[Fold], Sequence[Trial]], among: Sequence[str]
+    ) -> Predictions:
+        own = [(fold.decision, found) for fold in self.folds if (found := trials(fold))]
+        return Predictions.join(
+            [predict(*each, among, raw=self.method.has_own_rule) for each in own]
+        )
 
     def score(self, by_seconds: dict[int, Estimate]) -> Score:
-        guesses, matrix = self.clips.guesses, metrics.confusion(self.clips.guesses)
+        clips, matrix = self.clips, metrics.confusion(self.clips)
         broad = list(Hierarchy(self.labels).broadest)
-        fine = (self.labels, self.clips, self.speakers)
-        coarse = (broad, *self._judge(broad)) if broad != self.labels else None
-        genders, corpora = self.material.genders, self.material.corpora
+        fine = (self.labels, clips, self.speakers)
+        coarse = (broad, *self._per_clip_and_speaker(broad)) if broad != self.labels else None
+        genders, corpora = self.dataset.genders, self.dataset.corpora
+        results = [f.decision.decide(trial.segments) for f in self.folds for trial in f.under()]
         return Score(
             name=self.name,
             settings=self.method.settings,
-            accuracy=self._accuracy(*fine),
-            broad_accuracy=self._accuracy(*coarse) if coarse else None,
+            accuracy=Accuracy.of(*fine),
+            broad_accuracy=Accuracy.of(*coarse) if coarse else None,
             recall=dict(zip(self.labels, matrix.diagonal().tolist(), strict=True)),
             confusion=matrix.tolist(),
-            macro_f1=metrics.macro_f1(guesses),
-            log_loss=metrics.log_loss(guesses),
-            calibration_error=metrics.calibration_error(guesses),
-            cavg=metrics.cavg(guesses),
-            reliability=metrics.reliability(guesses),
-            abstention=metrics.abstention(guesses),
-            answers=self._answers(),
-            by_gender=self._by(genders, *fine),
-            by_corpus=self._by(corpora, *fine),
-            broad_by_gender=self._by(genders, *coarse) if coarse else {},
-            broad_by_corpus=self._by(corpora, *coarse) if coarse else {},
+            macro_f1=metrics.macro_f1(clips),
+            log_loss=metrics.log_loss(clips),
+            calibration_error=metrics.calibration_error(clips),
+            cavg=metrics.cavg(clips),
+            reliability=metrics.reliability(clips),
+            abstention=metrics.abstention(clips),
+            answers=Answers.of(self._tree, self.trials, results),
+            by_gender=_by(genders, *fine),
+            by_corpus=_by(corpora, *fine),
+            broad_by_gender=_by(genders, *coarse) if coarse else {},
+            broad_by_corpus=_by(corpora, *coarse) if coarse else {},
             by_seconds=by_seconds,
-            telephone=self._telephone_change(),
+            telephone=self._change("telephone"),
             speakers=self._mistakes(),
         )
 
-    def compare(self, baseline: "Scorer") -> Comparison:
-        ours, theirs = (metrics.confusion(s.clips.guesses).diagonal() for s in (self, baseline))
+    def compare(self, baseline: "System") -> Comparison:
+        ours, theirs = (metrics.confusion(s.clips).diagonal() for s in (self, baseline))
         by_label = map(metrics.error_reduction, ours.tolist(), theirs.tolist())
         return Comparison(
             self.name,
             baseline.name,
-            metrics.difference(self.clips.guesses, baseline.clips.guesses),
-            metrics.difference(self.speakers.guesses, baseline.speakers.guesses),
+            self.clips.gain_over(baseline.clips),
+            self.speakers.gain_over(baseline.speakers),
             metrics.error_reduction(float(ours.mean()), float(theirs.mean())),
             dict(zip(self.labels, by_label, strict=True)),
         )
 
-    def _judge(self, among: Sequence[str], telephone: bool = False) -> tuple[Judged, Judged]:
-        """For each clip, and for each speaker and label."""
-        clips, speakers = [], []
-        for round_ in self.rounds:
-            scored = (s for s in round_.scored if s.telephone == telephone)
-            if not (heard := {s.clip: s.evidence(round_.decision) for s in scored}):
-                continue
-            pooled = {
-                own[0]: sum((heard[clip] for clip in own), Evidence())
-                for own in clips_by_speaker(self.material, list(heard))
-            }
-            clips.append(self.guess(round_, heard, among))
-            speakers.append(self.guess(round_, pooled, among))
-        return join(clips), join(speakers)
+    def _per_clip_and_speaker(self, among: Sequence[str]) -> tuple[Predictions, Predictions]:
+        return self.predict(Fold.under, among), self.predict(lambda f: by_speaker(f.under()), among)
 
-    def _accuracy(
-        self, labels: Sequence[str], clips: Judged, speakers: Judged, chosen: Array | None = None
-    ) -> Accuracy:
-        if chosen is None:
-            chosen = self.material.labelled
-        per_clip, per_speaker = clips.where(chosen), speakers.where(chosen)
-        present = [labels[index] for index in np.unique(per_clip.truth)]
-        return Accuracy(present, per_clip.accuracy, per_speaker.accuracy, len(per_speaker.truth))
-
-    def _telephone_change(self) -> Estimate | None:
-        copied = np.zeros(len(self.material.clips), bool)
-        copied[[s.clip for round_ in self.rounds for s in round_.scored if s.telephone]] = True
-        wide = self.clips.where(copied)
-        if len(set(wide.truth)) < len(self.labels):
+    def _change(self, condition: str) -> Estimate | None:
+        """What a condition does to the accuracy of the clips that have a copy under it."""
+        copied = np.zeros(len(self.dataset.clips), bool)
+        copied[[trial.clip for fold in self.folds for trial in fold.under(condition)]] = True
+        if len(set((clean := self.clips.where(copied)).truth)) < len(self.labels):
             return None
-        return metrics.difference(self._judge(self.labels, telephone=True)[0].guesses, wide)
-
-    def _by(
-        self, column: Array, labels: Sequence[str], clips: Judged, speakers: Judged
-    ) -> dict[str, Accuracy]:
-        values = sorted(set(column[speakers.clips].tolist()) - {""})
-        return {v: self._accuracy(labels, clips, speakers, column == v) for v in values}
-
-    def _answers(self) -> Answers:
-        heard = [(r.decision, s) for r in self.rounds for s in r.scored if not s.telephone]
-        results = [decision.decide(scored.evidence(decision)) for decision, scored in heard]
-        tried = trials(self.material, [s.clip for _, s in heard], [s.tally for _, s in heard])
-        weights = tried.weights(self.material.hierarchy)
-        statuses = np.array([result.status for result in results])
-        right = [
-            bool(r.accent) and (is_under(truth, r.accent or "") or is_under(r.accent or "", truth))
-            for r, truth in zip(results, tried.labels.tolist(), strict=True)
-        ]
-        ok, uncertain, unfamiliar = (
-            float(weights @ (statuses == status)) for status in ("ok", "uncertain", "unfamiliar")
-        )
-        return Answers(ok, uncertain, unfamiliar, float(weights @ right / ok) if ok else None)
+        return self.predict(lambda fold: fold.under(condition), self.labels).gain_over(clean)
 
     def _mistakes(self) -> list[Speaker]:
-        wrong = np.zeros(len(self.material.clips), bool)
-        wrong[self.clips.clips] = self.clips.guesses.guess != self.clips.guesses.truth
-        owns = {own[0]: own for own in clips_by_speaker(self.material, self.clips.clips.tolist())}
-        pooled = self.speakers.guesses
-        speakers = [
-            Speaker(
-                self.material.clips[first].speaker or "",
+        clips, pooled, speakers = self.clips, self.speakers, []
+        keys = np.rec.fromarrays([clips.speakers, self.dataset.labels[clips.clips]])
+        group = np.zeros(len(self.dataset.clips), int)
+        group[clips.clips] = index = np.unique(keys, return_inverse=True)[1]
+        counts, wrong = np.bincount(index), np.bincount(index, 1 - clips.right)
+        for row, first in enumerate(pooled.clips.tolist()):
+            speaker = Speaker(
+                self.dataset.clips[first].speaker or "",
                 self.labels[pooled.truth[row]],
-                len(owns[first]),
-                int(wrong[owns[first]].sum()),
+                int(counts[group[first]]),
+                int(wrong[group[first]]),
                 self.labels[pooled.guess[row]],
                 pooled.probabilities[row].tolist(),
             )
-            for row, first in enumerate(self.speakers.clips.tolist())
-        ]
+            speakers.append(speaker)
         return sorted(speakers, key=lambda s: (-s.wrong_clips / (s.clips + 1), s.speaker))
 
 
-def finest_labels(material: Material, rounds: Sequence[Round]) -> list[str]:
-    """The finest labels that both the tested clips and the model have."""
-    known = rounds[0].decision.hierarchy.nodes
-    tested = {str(material.labels[scored.clip]) for round_ in rounds for scored in round_.scored}
-    return sorted(Hierarchy(nearest_node(label, known) for label in tested).leaves)
-
-
-def nearest_node(label: str, nodes: Sequence[str]) -> str:
-    return max((node for node in nodes if is_under(label, node)), key=len, default="")
-
-
-def clips_by_speaker(material: Material, clips: Sequence[int]) -> list[list[int]]:
-    """A speaker with two labels, in their home accent and in the standard one, say, is two."""
-    own = defaultdict(list)
-    for clip in clips:
-        own[material.speakers[clip], material.labels[clip]].append(clip)
-    return list(own.values())
-
-
-def join(parts: Sequence[Judged]) -> Judged:
-    return Judged(
-        Guesses.join([p.guesses for p in parts]), np.concatenate([p.clips for p in parts])
-    )
+def _by(
+    column: Array, labels: Sequence[str], clips: Predictions, speakers: Predictions
+) -> dict[str, Accuracy]:
+    groups = {
+        value: column == value for value in sorted(set(column[speakers.clips].tolist()) - {""})
+    }
+    return {
+        v: Accuracy.of(labels, clips.where(own), speakers.where(own)) for v, own in groups.items()
+    }

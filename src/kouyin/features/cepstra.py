@@ -31,12 +31,24 @@ def mfcc(
     energy: str | None = "normalized",
     deltas: int = 1,
 ) -> Array:
-    """Float32 (frames, values) from mono float samples. The defaults give HTK's MFCC_E_D.
+    """Take MFCCs as float32 of (frames, values). The defaults give HTK's MFCC_E_D, in HTK's order.
 
-    A frame holds c1 to c`ceps`, then `energy` ("normalized", "raw", "c0" or None for nothing),
-    then `deltas` orders of differences of them all. Frames are never padded, so less than a
-    window of samples gives none. `power` filters the power spectrum rather than the magnitude;
-    a `lifter` of 0 turns liftering off.
+    Parameters
+    ----------
+    samples, sample_rate
+        Mono floats of (samples,), and their rate in Hz. Less than a window of them gives no frame.
+    window_ms, step_ms, preemphasis
+        The length of a frame, the step between frames, and the coefficient of pre-emphasis.
+    channels, low_hz, high_hz, power
+        The number and range of the mel filters, and whether they take power and not magnitude.
+    ceps, lifter, energy, deltas
+        A frame holds c1 to c`ceps`, liftered unless that is 0; then "normalized" or "raw" energy,
+        "c0" or None; then so many orders of differences.
+
+    Examples
+    --------
+    >>> kouyin.mfcc(np.sin(np.arange(16000) / 10), 16000).shape
+    (99, 26)
     """
     signal = checked_samples(samples, sample_rate)
     check_range("window_ms", window_ms, 4000 / sample_rate, 10_000)

@@ -46,8 +46,23 @@ def pitch(
     octave_jump_cost: float = 0.35,
     voiced_unvoiced_cost: float = 0.14,
 ) -> PitchTrack:
-    """Track the pitch of mono float samples. Settings and defaults are those of Praat's raw
-    autocorrelation. Less than three periods of `floor_hz` gives an empty track.
+    """Track pitch as Praat's raw autocorrelation does: `times` in seconds, and `hz` or NaN.
+
+    Parameters
+    ----------
+    samples, sample_rate
+        Mono floats of (samples,), and their rate in Hz.
+    floor_hz, ceiling_hz, step_ms
+        The range of the voice, and the step between frames. A frame is three periods of the floor.
+    candidates, silence_threshold, voicing_threshold
+        As in Praat.
+    octave_cost, octave_jump_cost, voiced_unvoiced_cost
+        As in Praat.
+
+    Examples
+    --------
+    >>> round(kouyin.pitch(np.sin(np.arange(16000) / 10), 16000).hz[50])
+    255
     """
     signal = checked_samples(samples, sample_rate)
     check_range("floor_hz", floor_hz, 1, sample_rate / 8)

@@ -36,7 +36,20 @@ class Contours:
 
 
 def contours(track: PitchTrack, *, min_frames: int = 5) -> Contours:
-    """Fit every voiced run of at least `min_frames` frames in the result of `pitch`."""
+    """Fit a cubic to each voiced run, in semitones above 100 Hz over time scaled to -1 to 1.
+
+    The result has `start` and `end` in seconds, and `coefficients` of (runs, 4).
+
+    Parameters
+    ----------
+    track, min_frames
+        What `pitch` returned, and the fewest frames in a run.
+
+    Examples
+    --------
+    >>> kouyin.contours(kouyin.pitch(np.sin(np.arange(16000) / 10), 16000)).coefficients.shape
+    (1, 4)
+    """
     check_range("min_frames", min_frames, 4, whole=True)
     if not isinstance(track, PitchTrack):
         raise UsageError("contours takes a PitchTrack: call contours(pitch(samples, sample_rate)).")

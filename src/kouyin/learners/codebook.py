@@ -1,4 +1,4 @@
-"""Units of speech learnt without labels, and how a stretch says each of them."""
+"""Units of speech learnt without labels, and how a segment says each of them."""
 
 from dataclasses import dataclass
 
@@ -38,8 +38,11 @@ class Codebook:
         spread = (points - centres[nearest(points, centres)]).std(axis=0)
         return cls(axes, mean @ axes, centres, np.maximum(spread, 1e-3 * spread.max()))
 
-    def describe(self, frames: Array) -> tuple[Array, float]:
-        """A unit vector of units x dimensions, and how much of a typical frame units explain."""
+    def vlad(self, frames: Array) -> tuple[Array, float]:
+        """The frames' residuals from each unit as one unit vector, and their familiarity.
+
+        Familiarity is how much of a typical frame its nearest unit explains.
+        """
         points = frames @ self.axes
         points -= self.origin
         closeness = points @ self.units.T

@@ -6,7 +6,8 @@ from kouyin.arrays import Array
 from kouyin.workers import Workers
 
 _BLOCK = 4096
-_GUESSED_WEIGHT = 0.3  # of all guessed labels together, against the true ones
+_PSEUDO_WEIGHT = 0.3  # of all pseudo-labels together, against the true ones
+LOPSIDED = 0.5  # of the spread of unlabelled speakers: how far off centre their mean may lie
 
 
 def fit_ridge(
@@ -23,11 +24,12 @@ def fit_ridge(
     dual, intercepts = _solve(gram, targets, weights, penalty)
     unlabelled = weights == 0
     if len(np.unique(speakers[unlabelled])) >= 4 * targets.shape[1]:
-        guessed, trust = _guess(gram[unlabelled] @ dual, speakers[unlabelled])
-        targets, weights = targets.copy(), weights.copy()
-        targets[unlabelled] = guessed
-        weights[unlabelled] = _GUESSED_WEIGHT * trust * (guessed @ (weights @ targets))
-        dual, intercepts = _solve(gram, targets, weights, penalty)
+        scores = gram[unlabelled] @ dual + intercepts - weights @ targets / weights.sum()
+        if pseudo := _pseudo_labels(scores, speakers[unlabelled]):
+            targets, weights, (labels, trust) = targets.copy(), weights.copy(), pseudo
+            targets[unlabelled] = labels
+            weights[unlabelled] = _PSEUDO_WEIGHT * trust * (labels @ (weights @ targets))
+            dual, intercepts = _solve(gram, targets, weights, penalty)
     return (dual.T @ rows).T, intercepts
 
 
@@ -43,11 +45,16 @@ def _solve(gram: Array, targets: Array, weights: Array, penalty: float) -> tuple
     return dual, intercepts
 
 
-def _guess(scores: Array, speakers: Array) -> tuple[Array, Array]:
-    """Each row's guessed label, one-hot, and its share of it. The unclear half gets none."""
+def _pseudo_labels(scores: Array, speakers: Array) -> tuple[Array, Array] | None:
+    """Each row's label, one-hot, and its share of it. The unclear half gets no share.
+
+    None if the rows lean one way as a whole: they may all have one accent, and must not be split.
+    """
     index = np.unique(speakers, return_inverse=True)[1]
     counts = np.bincount(index)[index]
     pooled = np.column_stack([np.bincount(index, column)[index] / counts for column in scores.T])
+    if np.linalg.norm(pooled.mean(axis=0)) > LOPSIDED * np.linalg.norm(pooled.std(axis=0)):
+        return None
     # Unlabelled speech may sound different as a whole, so only differences within it count.
     pooled -= pooled.mean(axis=0)
     labels, clarity = pooled.argmax(axis=1), pooled.max(axis=1)

@@ -18,6 +18,7 @@ _CLASSES = {
     "bag-of-phonemes": "zhao:BagOfPhonemes",
     "gmm-tokens": "zhao:GmmTokens",
 }
+Setting = bool | int | float | str
 NAMES = tuple(_CLASSES)
 _TRUTHS = {"true": True, "yes": True, "1": True, "false": False, "no": False, "0": False}
 

@@ -1,4 +1,4 @@
-"""What a method is: it extracts features from a stretch of speech, fits, and scores."""
+"""What a method is: it extracts features from a segment of speech, fits, and scores."""
 
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Mapping, Sequence
@@ -8,14 +8,16 @@ from typing import Any, ClassVar, Protocol
 import numpy as np
 
 from kouyin.arrays import Array, Arrays, Samples
+from kouyin.audio.augment import Augmentation
+from kouyin.errors import UsageError
 from kouyin.workers import Progress, quiet
 
 Features = Mapping[str, Array]
-"""The features of one stretch: for each of the method's streams, an array of (rows, values)."""
+"""The features of one segment: for each of the method's streams, an array of (rows, values)."""
 
 
 class Extractor(Protocol):
-    """A frozen dataclass that turns a stretch into (rows, values), possibly with no rows.
+    """A frozen dataclass that turns a segment into (rows, values), possibly with no rows.
 
     Its `repr` keys the feature cache, so methods with equal extractors share their features.
     """
@@ -25,12 +27,12 @@ class Extractor(Protocol):
 
 @dataclass(frozen=True)
 class Examples:
-    """Stretches to learn from, one a row. Features are read from disk on each access."""
+    """Segments to learn from, one a row. Features are read from disk on each access."""
 
     features: Sequence[Features]
     labels: tuple[str, ...]
     targets: Array
-    """(stretches, labels) of bool. An unlabelled row has none set; a row labelled only `south`
+    """(segments, labels) of bool. An unlabelled row has none set; a row labelled only `south`
     has every label under `south` set."""
     weights: Array
     """Balances labels and speakers. The mean over labelled rows is 1; unlabelled rows have 0."""
@@ -62,7 +64,7 @@ class Examples:
         rng: np.random.Generator,
         prepare: Callable[[Array], Array] = np.asarray,
     ) -> Array:
-        """Up to about `limit` rows of one stream as float32, spread over the stretches."""
+        """Up to about `limit` rows of one stream as float32, spread over the segments."""
         # A few rows from each of thousands of files would cost more in reading than they add.
         chosen = rng.permutation(len(self))[: max(1, limit // 32)]
         parts, room = [], limit
@@ -114,12 +116,20 @@ class Method(ABC):
         """Learn from `examples`, the same way each time. Every label has at least one row."""
 
     @abstractmethod
-    def score(self, learnt: Arrays, features: Features) -> tuple[Array, float]:
-        """One finite score a label, and how well the stretch fits the training speech.
+    def score(self, parameters: Arrays, features: Features) -> tuple[Array, float]:
+        """One finite score a label, and how familiar the segment is from the training speech.
 
         The highest score is the method's own raw decision. Neither value grows with the length
-        of the stretch, and for both, more is better.
+        of the segment, and for both, more is better.
         """
+
+    def embed(self, parameters: Arrays, features: Features) -> Array:
+        """The vector that is scored, if the method has one."""
+        raise UsageError(f"a model of the method {self.name} has no embedding")
+
+    def augmentation(self, seed: int) -> Augmentation | None:
+        """How to make the copies that it also trains on."""
+        return Augmentation(seed) if self.telephone else None
 
     def prepared(self, progress: Progress = quiet) -> "Method":
         """Fetch what it needs, and write out any setting that could drift, such as a revision."""

@@ -22,9 +22,9 @@ class _MaximumLikelihood(ClassicMethod):
         with local_workers() as workers:
             return to_arrays(self.gmm.fit(examples, self.streams, [], seed, workers)[0])
 
-    def score(self, learnt: Arrays, features: Features) -> tuple[Array, float]:
+    def score(self, parameters: Arrays, features: Features) -> tuple[Array, float]:
         (stream,) = self.streams
-        scores = likelihoods(from_arrays(learnt, stream), features[stream])
+        scores = likelihoods(from_arrays(parameters, stream), features[stream])
         return scores, float(scores.max())
 
 
@@ -66,10 +66,10 @@ class GmmSvm(ClassicMethod):
 
             return to_arrays(final) | self.svm.fit(examples, vector, seed, workers)
 
-    def score(self, learnt: Arrays, features: Features) -> tuple[Array, float]:
-        mixtures = {stream: from_arrays(learnt, stream) for stream in self.streams}
+    def score(self, parameters: Arrays, features: Features) -> tuple[Array, float]:
+        mixtures = {stream: from_arrays(parameters, stream) for stream in self.streams}
         vector, fit = _score_vector(mixtures, features)
-        return svm_scores(learnt, vector), fit
+        return svm_scores(parameters, vector), fit
 
 
 def _score_vector(mixtures: Mixtures, features: Features) -> tuple[Array, float]:

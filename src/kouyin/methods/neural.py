@@ -8,7 +8,7 @@ import numpy as np
 from kouyin.arrays import Array, Arrays, widened
 from kouyin.errors import UsageError, check_range
 from kouyin.features.whisper.encoder import Encoder
-from kouyin.features.whisper.store import resolve
+from kouyin.features.whisper.store import GRAPH_VERSION, resolve
 from kouyin.learners.codebook import Codebook
 from kouyin.learners.ridge import fit_ridge
 from kouyin.methods.contract import Examples, Extractor, Features, Method, label_shares
@@ -28,6 +28,8 @@ class Neural(Method):
     revision: str = ""
     layers: int = 0
     """How many of the encoder's layers to run; 0 means half."""
+    graph: int = GRAPH_VERSION
+    """The version of the encoder's graph. A stored model keeps the one that it was trained on."""
     dimensions: int = 256
     units: int = 128
     penalty: float = 0.5
@@ -42,7 +44,7 @@ class Neural(Method):
 
     @property
     def streams(self) -> dict[str, Extractor]:
-        return {"frames": Encoder(self.encoder, self.revision, self.layers)}
+        return {"frames": Encoder(self.encoder, self.revision, self.layers, self.graph)}
 
     def prepared(self, progress: Progress = quiet) -> "Neural":
         method = self
@@ -52,7 +54,7 @@ class Neural(Method):
                 raise UsageError(f"{name} has only {depth} layers")
             layers = self.layers or (depth + 1) // 2
             method = replace(self, encoder=name, revision=self.revision or revision, layers=layers)
-        Encoder(method.encoder, method.revision, method.layers).fetch(progress)
+        Encoder(method.encoder, method.revision, method.layers, method.graph).fetch(progress)
         return method
 
     def fit(self, examples: Examples, seed: int) -> Arrays:
@@ -64,35 +66,38 @@ class Neural(Method):
             shards = _shards(examples, rng, _SHARD_VALUES // max(codebook.units.size, 1 << 15))
             fits = [self._fit_shard(examples.select(shard), codebook, workers) for shard in shards]
         coefficients, intercepts = (np.mean(part, axis=0) for part in zip(*fits, strict=True))
-        learnt = vars(codebook) | {"coefficients": coefficients, "intercepts": intercepts}
+        parameters = vars(codebook) | {"coefficients": coefficients, "intercepts": intercepts}
         # The order in memory decides the last digits, and a saved model has this one.
-        return {name: np.ascontiguousarray(values) for name, values in learnt.items()}
+        return {name: np.ascontiguousarray(values) for name, values in parameters.items()}
 
-    def score(self, learnt: Arrays, features: Features) -> tuple[Array, float]:
-        vector, fit = self.describe(learnt, features)
-        return vector @ learnt["coefficients"] + learnt["intercepts"], fit
+    def score(self, parameters: Arrays, features: Features) -> tuple[Array, float]:
+        vector, familiarity = _vlad(parameters, features)
+        return vector @ parameters["coefficients"] + parameters["intercepts"], familiarity
 
-    def describe(self, learnt: Arrays, features: Features) -> tuple[Array, float]:
-        """The vector that is scored, and how well the stretch fits the training speech."""
-        codebook = Codebook(*(learnt[part.name] for part in fields(Codebook)))
-        return codebook.describe(_without_channel(features["frames"]))
+    def embed(self, parameters: Arrays, features: Features) -> Array:
+        return _vlad(parameters, features)[0]
 
     def _fit_shard(
         self, shard: Examples, codebook: Codebook, workers: Workers
     ) -> tuple[Array, Array]:
         rows = np.empty((len(shard), codebook.units.size), np.float32)
 
-        def describe(part: Array) -> None:
+        def fill(part: Array) -> None:
             for row in part:
-                rows[row] = codebook.describe(_without_channel(shard.features[row]["frames"]))[0]
+                rows[row] = codebook.vlad(_without_channel(shard.features[row]["frames"]))[0]
 
-        list(workers.map(describe, np.array_split(np.arange(len(shard)), 8 * workers.count)))
+        list(workers.map(fill, np.array_split(np.arange(len(shard)), 8 * workers.count)))
         targets = label_shares(shard.targets)
         return fit_ridge(rows, targets, shard.weights, shard.speakers, self.penalty, workers)
 
 
+def _vlad(parameters: Arrays, features: Features) -> tuple[Array, float]:
+    codebook = Codebook(*(parameters[part.name] for part in fields(Codebook)))
+    return codebook.vlad(_without_channel(features["frames"]))
+
+
 def _without_channel(frames: Array) -> Array:
-    """What all of a stretch's frames share is mostly voice and microphone, and a little accent."""
+    """What all of a segment's frames share is mostly voice and microphone, and a little accent."""
     frames = widened(frames)
     frames -= 0.7 * frames.mean(axis=0)
     return frames

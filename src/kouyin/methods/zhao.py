@@ -89,12 +89,12 @@ class BagOfPhonemes(ClassicMethod):
 
             return {"codebook": codebook} | self.svm.fit(examples, vector, seed, workers)
 
-    def score(self, learnt: Arrays, features: Features) -> tuple[Array, float]:
-        rows, codebook = features["mfcc"], learnt["codebook"]
+    def score(self, parameters: Arrays, features: Features) -> tuple[Array, float]:
+        rows, codebook = features["mfcc"], parameters["codebook"]
         words = nearest(rows, codebook)
         distances = np.linalg.norm(rows - codebook[words], axis=1)
         fit = -float(distances.mean()) if len(rows) else poor_fit(rows)
-        return svm_scores(learnt, _frequencies(words, len(codebook))), fit
+        return svm_scores(parameters, _frequencies(words, len(codebook))), fit
 
 
 @dataclass(frozen=True)
@@ -136,10 +136,10 @@ class GmmTokens(ClassicMethod):
             )
         return mixture.to_arrays("gmm") | {"bigrams": bigrams} | svm
 
-    def score(self, learnt: Arrays, features: Features) -> tuple[Array, float]:
-        mixture, rows = Mixture.from_arrays(learnt, "gmm"), features["mfcc"]
-        vector = _vector(mixture.tokens(rows), len(mixture.weights), learnt["bigrams"])
-        return svm_scores(learnt, vector), float(likelihoods([mixture], rows)[0])
+    def score(self, parameters: Arrays, features: Features) -> tuple[Array, float]:
+        mixture, rows = Mixture.from_arrays(parameters, "gmm"), features["mfcc"]
+        vector = _vector(mixture.tokens(rows), len(mixture.weights), parameters["bigrams"])
+        return svm_scores(parameters, vector), float(likelihoods([mixture], rows)[0])
 
 
 def _pairs(tokens: Array, size: int) -> Array:

@@ -1,7 +1,6 @@
-"""A model: a method, what it learnt, and the decision on top."""
+"""A model: the producer of scored segments, the decision on top, its file and its live stream."""
 
-from kouyin.model.hearing import Hearing
 from kouyin.model.model import Model, load
 from kouyin.model.stream import Stream
 
-__all__ = ["Hearing", "Model", "Stream", "load"]
+__all__ = ["Model", "Stream", "load"]

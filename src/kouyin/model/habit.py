@@ -11,7 +11,7 @@ from kouyin.arrays import Array, Arrays, named_under
 class Habit:
     name: str
     direction: Array
-    """How the change moves a stretch's vector. A stretch's strength is the product of the two."""
+    """How the change moves a segment's embedding. Its strength is the product of the two."""
     usual: Arrays
     """For each broad label, evenly spaced quantiles of the strength in its clips."""
 
@@ -27,8 +27,8 @@ class Habit:
         return {f"habit|{self.name}": self.direction} | usual
 
     @classmethod
-    def all_in(cls, learnt: Arrays) -> list["Habit"]:
+    def all_in(cls, arrays: Arrays) -> list["Habit"]:
         return [
-            cls(name, direction, named_under(f"usual|{name}|", learnt))
-            for name, direction in sorted(named_under("habit|", learnt).items())
+            cls(name, direction, named_under(f"usual|{name}|", arrays))
+            for name, direction in sorted(named_under("habit|", arrays).items())
         ]

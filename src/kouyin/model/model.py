@@ -1,64 +1,128 @@
-"""The road from audio to a result."""
+"""A trained model, and how it is opened."""
 
 import os
-from collections.abc import Iterable
-from dataclasses import asdict, dataclass, field, replace
-from functools import cached_property
+from collections.abc import Iterable, Sequence
+from dataclasses import asdict, dataclass, replace
+from functools import cached_property, partial
 from pathlib import Path
 from typing import Any
 
 from kouyin import methods
-from kouyin.arrays import Arrays, Samples, named_under
+from kouyin.arrays import Arrays, named_under
+from kouyin.audio import vad
 from kouyin.audio.listening import Listening
 from kouyin.audio.recording import Audio, Recording
-from kouyin.audio.stretches import Stretch
-from kouyin.decision.evidence import Evidence
-from kouyin.decision.rule import Decision, Priors
-from kouyin.errors import AudioError, ModelError, UsageError
+from kouyin.audio.segment import MIN_SECONDS
+from kouyin.decision.decision import Decision, Priors
+from kouyin.decision.scores import ScoredRecording
+from kouyin.errors import ModelError, UsageError
 from kouyin.files import StrPath
-from kouyin.methods.contract import Features, Method
+from kouyin.methods.contract import Method
 from kouyin.model import file
-from kouyin.model.hearing import Hearing
-from kouyin.model.roster import Roster
+from kouyin.model.habit import Habit
+from kouyin.model.scorer import Scorer
 from kouyin.model.stream import Stream
+from kouyin.model.training_index import TrainingIndex
 from kouyin.result import Result
-from kouyin.workers import single_blas
+from kouyin.words import notice
 
 BUILT_IN = Path(__file__).with_name("mandarin.kouyin")
-_UNCALIBRATED = "this model was trained without speaker ids, so its confidence is unverified"
 
 
-@dataclass(frozen=True, eq=False)
+@dataclass(frozen=True, eq=False, repr=False)
 class Model:
-    """Immutable, and safe to share between threads."""
+    """A model of some accents, from `load` or `train`. It is immutable, and threads may share it.
 
-    method: Method
-    learnt: Arrays = field(repr=False)
-    decision: Decision = field(repr=False)
-    roster: Roster = field(repr=False)
-    training: dict[str, Any] = field(repr=False)
+    Examples
+    --------
+    >>> model = kouyin.load()
+    >>> model.identify("call.m4a").status
+    'ok'
+    """
+
+    scorer: Scorer
+    decision: Decision
+    index: TrainingIndex
+    training: dict[str, Any]
     """A summary of the training data, the validation figures, and the audit's findings."""
+    habits: Sequence[Habit] = ()
 
     @property
     def labels(self) -> list[str]:
+        """The finest labels, in alphabetical order."""
         return list(self.decision.labels)
 
-    def identify(self, audio: Audio, *, priors: Priors | None = None, **listening: Any) -> Result:
-        """Judge a path, bytes, a binary file, or samples with `sample_rate=`.
+    @property
+    def method(self) -> Method:
+        """The method, with its settings."""
+        return self.scorer.method
 
-        The other keywords are the fields of `Listening`. Unreadable audio gives an `error` result.
+    def identify(
+        self,
+        audio: Audio,
+        *,
+        priors: Priors | None = None,
+        sample_rate: int | None = None,
+        encoding: str | None = None,
+        channel: int | None = None,
+        start: float | None = None,
+        end: float | None = None,
+        max_speech: float | None = None,
+        max_seconds: float = Listening.max_seconds,
+    ) -> Result:
+        """Say which accent a recording sounds like.
+
+        Parameters
+        ----------
+        audio
+            A path, bytes, a binary file, or an array of (samples,) or with channels on a shorter
+            axis. Unreadable audio gives an `error` result.
+        priors
+            How common some labels are, such as `{"north": 0.7}`. The others share the rest.
+        sample_rate, encoding, channel, start, end, max_speech, max_seconds
+            As in `Listening`. An array needs its `sample_rate`, in Hz. Times are in seconds.
+
+        Examples
+        --------
+        >>> kouyin.load().identify("call.m4a", max_speech=10).accent.split("/")[0]
+        'south'
         """
-        recording = Recording(audio, Listening(**listening))
-        return replace(self.verdict(self.hear(recording), priors), **recording.place)
+        listening = Listening(sample_rate, encoding, channel, start, end, max_speech, max_seconds)
+        recording = Recording(audio, listening)
+        return replace(self.decide([self.scorer.score(recording)], priors), **recording.place)
 
     def identify_speaker(
-        self, clips: Iterable[Audio], *, priors: Priors | None = None, **listening: Any
+        self,
+        clips: Iterable[Audio],
+        *,
+        priors: Priors | None = None,
+        sample_rate: int | None = None,
+        encoding: str | None = None,
+        channel: int | None = None,
+        start: float | None = None,
+        end: float | None = None,
+        max_speech: float | None = None,
+        max_seconds: float = Listening.max_seconds,
     ) -> Result:
-        """One verdict for several recordings of one person."""
+        """Give one result for several recordings of one person.
+
+        Parameters
+        ----------
+        clips
+            The recordings, in any form that `identify` takes.
+        priors, sample_rate, encoding, channel, start, end, max_speech, max_seconds
+            As in `identify`, for each recording.
+
+        Examples
+        --------
+        >>> kouyin.load().identify_speaker(["call.m4a", "other.m4a"]).clips
+        2
+        """
         if isinstance(clips, str | bytes | os.PathLike):
             raise UsageError("give a list of recordings")
-        heard = [self.hear(Recording(clip, Listening(**listening))) for clip in clips]
-        return replace(self.verdict(sum(heard, Hearing()), priors), clips=len(heard))
+        listening = Listening(sample_rate, encoding, channel, start, end, max_speech, max_seconds)
+        recordings = [self.scorer.score(Recording(clip, listening)) for clip in clips]
+        return replace(self.decide(recordings, priors), clips=len(recordings))
 
     def stream(
         self,
@@ -67,41 +131,71 @@ class Model:
         *,
         priors: Priors | None = None,
     ) -> Stream:
-        """Start a live call. The rate is 8000 by default for G.711, and else 16000."""
-        return Stream(self, Listening(sample_rate, encoding), priors)
+        """Start a live call.
 
-    def hear(self, recording: Recording) -> Hearing:
-        try:
-            return Hearing.of(recording, sum(map(self.weigh, recording.stretches()), Evidence()))
-        except AudioError as error:
-            return Hearing.failed(str(error))
+        Parameters
+        ----------
+        sample_rate
+            In Hz. By default, 8000 for G.711 and else 16000.
+        encoding
+            Of the bytes that will be fed, as in `Listening`.
+        priors
+            As in `identify`.
 
-    def extract(self, samples: Samples) -> Features:
-        with single_blas:
-            return {name: extractor(samples) for name, extractor in self.method.streams.items()}
+        Examples
+        --------
+        >>> stream = kouyin.load().stream(8000, "mulaw")
+        >>> stream.feed(bytes(160))
+        >>> stream.finish().status
+        'too_short'
+        """
+        self.decision.hierarchy.priors(priors or {})  # refuse bad ones before the call begins
+        decide = partial(self.decide, priors=priors)
+        return Stream(self.scorer, decide, Listening(sample_rate, encoding))
 
-    def weigh(self, stretch: Stretch) -> Evidence:
-        return self.weigh_features(self.extract(stretch.samples), stretch.seconds)
-
-    def weigh_features(self, features: Features, seconds: float) -> Evidence:
-        with single_blas:
-            return self.decision.evidence(*self.method.score(self.learnt, features), seconds)
-
-    def verdict(self, hearing: Hearing, priors: Priors | None = None) -> Result:
-        result = hearing.verdict(self.decision, priors)
+    def decide(self, recordings: Sequence[ScoredRecording], priors: Priors | None = None) -> Result:
+        """One result for recordings of one person that `scorer` has scored."""
+        errors = [recording.error for recording in recordings if recording.error]
+        seconds = sum(recording.audio_seconds for recording in recordings)
+        if errors and not seconds:
+            return Result(status="error").because(errors[0])
+        clear, mixed = (
+            [segment for r in recordings if r.two_voices == two for segment in r.segments]
+            for two in (False, True)
+        )
+        result = self.decision.decide(clear or mixed, priors)
+        if 0 < seconds < MIN_SECONDS:
+            result = replace(result, status="too_short").because(notice("too_short"))
+        elif mixed and not clear and result.status in ("ok", "uncertain"):
+            result = replace(result, status="uncertain").because(notice("several_voices"))
+        elif mixed:
+            result = result.noting(notice("several_voices"))
+        if any(recording.damaged for recording in recordings):
+            result = result.noting(notice("partly_damaged"))
+        if errors:
+            result = result.noting(notice("clips_failed", count=len(errors), cause=errors[0]))
         if result.probabilities and self.training["validation"] is None:
-            return replace(result, message="; ".join(filter(None, [result.message, _UNCALIBRATED])))
+            result = result.noting(notice("unverified"))
         return result
 
     def describe(self) -> dict[str, Any]:
-        """Everything about the model but its arrays, ready for JSON."""
-        return {
-            "format": file.FORMAT,
-            "checksum": self.checksum,
-            "labels": self.labels,
-        } | self._metadata
+        """Everything about the model but its arrays, ready for JSON.
+
+        Examples
+        --------
+        >>> kouyin.load().describe()["method"]
+        'neural'
+        """
+        known = {"format": file.FORMAT, "checksum": self.checksum, "labels": self.labels}
+        return known | self._metadata
 
     def save(self, path: StrPath) -> None:
+        """Write the model as one file, which `load` opens in this and every later release.
+
+        Examples
+        --------
+        >>> kouyin.load().save("copy.kouyin")
+        """
         file.write(path, self._metadata, self._arrays)
 
     @cached_property
@@ -109,34 +203,57 @@ class Model:
         """Tells one model from another."""
         return file.checksum(self._metadata, self._arrays)
 
+    def __repr__(self) -> str:
+        return f"Model(method={self.method.name!r}, labels={self.labels})"
+
     @property
     def _metadata(self) -> dict[str, Any]:
         return {
             "method": self.method.name,
             "settings": self.method.settings,
+            "vad": vad.VERSION,
             "decision": asdict(self.decision),
             "training": self.training,
         }
 
     @property
     def _arrays(self) -> Arrays:
-        parts = {"learnt": self.learnt, "roster": vars(self.roster)}
+        parts = {
+            "parameters": self.scorer.parameters,
+            "index": vars(self.index.stretched()),
+            "habits": {name: v for habit in self.habits for name, v in habit.to_arrays().items()},
+        }
         return {f"{part}/{name}": v for part, held in parts.items() for name, v in held.items()}
 
 
-def load(path: StrPath | None = None) -> Model:
-    """Open a model file, or the built-in Mandarin model."""
-    metadata, arrays = file.read(
-        BUILT_IN if path is None or os.fspath(path) == "built-in" else path
-    )
+def load(path: StrPath | Model | None = None) -> Model:
+    """Open a model.
 
+    Parameters
+    ----------
+    path
+        A model file. None or `"built-in"` is the built-in Mandarin model, and a `Model` is itself.
+
+    Examples
+    --------
+    >>> kouyin.load().labels
+    ['north', 'south/lower-yangtze', 'south/southeast', 'south/southwest']
+    """
+    if isinstance(path, Model):
+        return path
+    stored = file.read(BUILT_IN if path is None or os.fspath(path) == "built-in" else path)
     try:
-        return Model(
-            methods.create(metadata["method"], metadata["settings"]),
-            named_under("learnt/", arrays),
-            Decision(**metadata["decision"]),
-            Roster(**named_under("roster/", arrays)),
-            metadata["training"],
+        if stored.vad != vad.VERSION:
+            raise UsageError(f"it needs version {stored.vad} of speech detection")
+        method = methods.create(stored.method, stored.settings)
+        model = Model(
+            Scorer(method, named_under("parameters/", stored.arrays)),
+            stored.decision,
+            TrainingIndex(**named_under("index/", stored.arrays)),
+            dict(stored.training),
+            Habit.all_in(named_under("habits/", stored.arrays)),
         )
-    except (UsageError, KeyError, TypeError, AttributeError) as error:
+    except (UsageError, TypeError) as error:
         raise ModelError(f"{path} is not a model that this release can use: {error}") from error
+    vars(model)["checksum"] = stored.checksum  # runs that it began go on after a migration
+    return model

@@ -1,43 +1,42 @@
 """A live call: chunks of audio in, a fresh result for about every second of speech out."""
 
-from typing import TYPE_CHECKING
+from collections.abc import Callable, Sequence
 
 import numpy as np
 
 from kouyin.arrays import RATE, Array, Samples
 from kouyin.audio.listening import Listening
 from kouyin.audio.pcm import PcmDecoder, as_floats
-from kouyin.audio.stretches import Stretcher
-from kouyin.decision.evidence import Evidence
-from kouyin.decision.rule import Priors
+from kouyin.audio.segment import Segmenter
+from kouyin.decision.scores import ScoredRecording, SegmentScore, seconds_of
 from kouyin.errors import AudioError, UsageError
 from kouyin.methods.contract import Features
-from kouyin.model.hearing import Hearing
+from kouyin.model.scorer import Scorer
 from kouyin.result import Result
-
-if TYPE_CHECKING:
-    from kouyin.model.model import Model
 
 _BATCH = RATE // 5  # finding speech in every 20 ms packet would cost more than encoding it
 _BLOCK = 1 << 18  # bytes decoded at a time, so that a huge chunk needs little more memory
 
 
 class Stream:
-    """Full stretches are scored exactly as in a file, so `finish` agrees with `identify`.
+    """A live call, from `Model.stream`. It is not for concurrent use."""
 
-    The stretch that is still filling is scored from a draft of its features, which grows piece
-    by piece, so speech is extracted at most about twice in any call. Not for concurrent use.
-    """
+    # Full segments are scored exactly as in a file, so `finish` agrees with `identify`. The one
+    # that is still filling is scored from a draft of its features, which grows piece by piece.
 
-    def __init__(self, model: "Model", listening: Listening, priors: Priors | None) -> None:
-        model.decision.hierarchy.priors(priors or {})  # refuse bad ones before the call begins
-        self._model, self._listening, self._priors = model, listening, priors
+    def __init__(
+        self,
+        scorer: Scorer,
+        decide: Callable[[Sequence[ScoredRecording]], Result],
+        listening: Listening,
+    ) -> None:
+        self._scorer, self._decide, self._listening = scorer, decide, listening
         self._decoder: PcmDecoder | None = None
-        self._stretcher = Stretcher()
+        self._segmenter = Segmenter()
         self._waiting: list[Samples] = []
         self._received = self._examined = 0  # samples
-        self._settled = Evidence()
-        self._draft: list[tuple[int, Features]] = []  # where each piece ends in the open stretch
+        self._settled: list[SegmentScore] = []
+        self._draft: list[tuple[int, Features]] = []  # where each piece ends in the open segment
         self._reported = 0.0
         self._final: Result | None = None
 
@@ -57,12 +56,12 @@ class Stream:
         examined = self._examined
         for start in range(0, len(data), _BLOCK):
             self._take(decoder.push(data[start : start + _BLOCK]))
-        filling = self._stretcher.open if self._examined > examined else None
-        if filling is None or self._settled.seconds + filling.seconds < self._reported + 1:
+        filling = self._segmenter.open if self._examined > examined else None
+        if filling is None or seconds_of(self._settled) + filling.seconds < self._reported + 1:
             return None
-        evidence = self._settled + self._weigh_draft(filling.samples)
-        self._reported = evidence.seconds
-        return self._result(evidence)
+        segments = [*self._settled, self._score_draft(filling.samples)]
+        self._reported = seconds_of(segments)
+        return self._result(segments)
 
     def finish(self) -> Result:
         """End the call, and judge all of it."""
@@ -92,24 +91,24 @@ class Stream:
             return
         samples = np.concatenate([np.zeros(0, np.float32), *self._waiting])
         self._waiting, self._examined = [], self._received
-        for stretch in self._stretcher.push(samples, last=last):
-            self._settled += self._model.weigh(stretch)
-            cut = len(stretch.samples)
+        for segment in self._segmenter.push(samples, last=last):
+            self._settled.append(self._scorer.score_segment(segment))
+            cut = len(segment.samples)
             self._draft = [(end - cut, piece) for end, piece in self._draft if end - cut > RATE / 2]
 
-    def _weigh_draft(self, samples: Samples) -> Evidence:
+    def _score_draft(self, samples: Samples) -> SegmentScore:
         if self._reported < 2:  # start afresh early in a call, when context matters most
             self._draft = []
         new = samples[self._draft[-1][0] if self._draft else 0 :]
         # Once the draft no longer decides alone, half of the speech will do. It is taken a second
         # or more at a time, because shorter pieces sound unfamiliar.
-        if not self._settled.seconds:
-            self._draft.append((len(samples), self._model.extract(new)))
+        if not self._settled:
+            self._draft.append((len(samples), self._scorer.extract(new)))
         elif len(new) >= 2 * RATE or not self._draft:
-            self._draft.append((len(samples), self._model.extract(new[len(new) // 2 :])))
+            self._draft.append((len(samples), self._scorer.extract(new[len(new) // 2 :])))
         pieces = [piece for _, piece in self._draft]
         features = {name: np.concatenate([p[name] for p in pieces]) for name in pieces[0]}
-        return self._model.weigh_features(features, len(samples) / RATE)
+        return self._scorer.score_features(features, len(samples) / RATE)
 
-    def _result(self, evidence: Evidence) -> Result:
-        return self._model.verdict(Hearing(evidence, audio_seconds=self.seconds), self._priors)
+    def _result(self, segments: list[SegmentScore]) -> Result:
+        return self._decide([ScoredRecording(segments, self.seconds)])

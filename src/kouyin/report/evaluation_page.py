@@ -10,7 +10,7 @@ from kouyin.report.pages import colours, write_page
 from kouyin.workers import limit_workers
 
 if TYPE_CHECKING:  # it brings scikit-learn, which `explain` does without
-    from kouyin.evaluation.outcome import Evaluation
+    from kouyin.evaluation.results import Evaluation
 
 
 def write_report(
@@ -18,14 +18,20 @@ def write_report(
 ) -> None:
     """Write one HTML file that needs no network.
 
-    Args:
-        evaluation: What `evaluate` returned.
-        path: The file to write.
-        force: Replace a file that is not kouyin's untouched output. Else that is a `UsageError`.
-        workers: The most cores to use. By default, all.
+    Parameters
+    ----------
+    evaluation
+        What `evaluate` returned.
+    path
+        The file to write.
+    force
+        Replace a file that is not kouyin's untouched output. Else that is a `UsageError`.
+    workers
+        The most cores to use. By default, all.
 
-    Example:
-        write_report(kouyin.evaluate("corpus/"), "report.html")
+    Examples
+    --------
+    >>> kouyin.write_report(kouyin.evaluate("corpus/", method="mfcc-gmm"), "report.html")
     """
     check_output(path, force=force)
     with limit_workers(workers), writing(path, force=force) as (part,):
@@ -38,19 +44,19 @@ def _write(evaluation: "Evaluation", path: StrPath) -> None:
         key=lambda pair: -pair[0].accuracy.per_clip.value,
     )
     (best, method), scores = ranked[0], [score for score, _ in ranked]
-    typical = shapes.typical_shapes(evaluation.material, evaluation.labels)
+    typical = shapes.typical_shapes(evaluation.dataset, evaluation.labels)
     heights = [abs(v) for own in typical.values() for curve in own.curves.values() for v in curve]
     write_page(
         path,
         "evaluation.html",
         evaluation=evaluation,
         labels=evaluation.labels,
-        corpora=sorted(set(evaluation.material.corpora.tolist()) - {""}),
+        corpora=sorted(set(evaluation.dataset.corpora.tolist()) - {""}),
         scores=scores,
         best=best,
         label_colours=colours(evaluation.labels),
         score_colours=colours(score.name for score in scores),
-        places=speaker_map(evaluation.material, method, evaluation.labels),
+        places=speaker_map(evaluation.dataset, method, evaluation.labels),
         shapes=typical,
         reach=2 * math.ceil(max([1, *heights]) / 2),
         rules=shapes,

@@ -6,13 +6,14 @@ from typing import Any
 import numpy as np
 
 from kouyin.analysis.explanation import Explanation, Passage
-from kouyin.analysis.spectrogram import TOP_HZ, spectrogram_tiles
 from kouyin.arrays import RATE
-from kouyin.errors import KouyinError
-from kouyin.files import StrPath
+from kouyin.errors import KouyinError, UsageError
+from kouyin.files import StrPath, check_output, writing
 from kouyin.report import media
-from kouyin.report.pages import colours, write_page
-from kouyin.report.wording import odds, outcome
+from kouyin.report.media import TOP_HZ, spectrogram_tiles
+from kouyin.report.pages import colours, odds, outcome, write_page
+from kouyin.report.textgrid import write_textgrid
+from kouyin.words import COMMAND_LINE, notice
 
 _MAX_HOURS = 6
 _LONG_SECONDS = 300  # past this, sound and pictures are coarser
@@ -20,23 +21,23 @@ _RANGE_DB = 55
 _FAINTEST_DB = -50  # or digital silence would be its own peak, and black
 
 
-def write_explanation_page(explanation: Explanation, path: StrPath) -> None:
+def _write_page(explanation: Explanation, path: StrPath) -> None:
     seconds, passages = explanation.recording.seconds, explanation.passages
     if seconds > _MAX_HOURS * 3600:
-        raise KouyinError(f"a page holds up to {_MAX_HOURS} hours: use --end, or write a TextGrid")
+        raise KouyinError(notice("page_too_long", hours=_MAX_HOURS))
     bit_rate, hop, coarseness = (24_000, 160, 14) if seconds > _LONG_SECONDS else (48_000, 64, 4)
     tiles = []
     for decibels in spectrogram_tiles(explanation.samples(), hop):
         peak = max(float(decibels.max()), _FAINTEST_DB)
         picture = media.jpeg((peak - decibels[::-1]) / _RANGE_DB, coarseness)
         tiles.append((decibels.shape[1] * hop / RATE, peak / _RANGE_DB, picture))
-    voiced = np.concatenate([[], *(p.melody.hz[np.isfinite(p.melody.hz)] for p in passages)])
+    voiced = np.concatenate([[], *(p.pitch.hz[np.isfinite(p.pitch.hz)] for p in passages)])
     low, high = np.percentile(voiced, [2, 98]) if len(voiced) else (100, 300)
     write_page(
         path,
         "explanation.html",
         explanation=explanation,
-        result=explanation.result,
+        result=explanation.result.worded(COMMAND_LINE),
         name=Path(explanation.result.path or "Recording").name,
         colours=colours(explanation.model.labels),
         outcome=outcome,
@@ -54,12 +55,36 @@ def write_explanation_page(explanation: Explanation, path: StrPath) -> None:
 
 
 def _drawing(passage: Passage) -> dict[str, Any]:
-    melody = passage.melody
-    voiced, (_, curves) = np.isfinite(melody.hz), melody.runs.curves(16)
+    pitch = passage.pitch
+    voiced, (_, curves) = np.isfinite(pitch.hz), pitch.runs.curves(16)
     return {
         "spans": np.round(passage.spans, 3).tolist(),
-        "times": melody.times[voiced].round(3).tolist(),
-        "hz": melody.hz[voiced].astype(float).round(1).tolist(),
-        "runs": np.c_[melody.runs.start, melody.runs.end].round(3).tolist(),
+        "times": pitch.times[voiced].round(3).tolist(),
+        "hz": pitch.hz[voiced].astype(float).round(1).tolist(),
+        "runs": np.c_[pitch.runs.start, pitch.runs.end].round(3).tolist(),
         "curves": curves.round(1).tolist(),
     }
+
+
+def write_explanation(explanation: Explanation, path: StrPath, *, force: bool = False) -> None:
+    """Write an explanation for people to look at.
+
+    Parameters
+    ----------
+    explanation
+        What `explain` returned.
+    path
+        A page that needs no network (`.html`), or tiers for Praat (`.TextGrid`).
+    force
+        Replace a file that is not kouyin's untouched output. Else that is a `UsageError`.
+
+    Examples
+    --------
+    >>> kouyin.write_explanation(kouyin.explain("call.m4a"), "call.TextGrid")
+    """
+    writers = {".html": _write_page, ".htm": _write_page, ".textgrid": write_textgrid}
+    if not (write := writers.get(Path(path).suffix.lower())):
+        raise UsageError(f"the name {path} must end in .html or .TextGrid")
+    check_output(path, force=force)
+    with writing(path, force=force) as (part,):
+        write(explanation, part)

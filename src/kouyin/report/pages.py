@@ -8,6 +8,7 @@ from typing import Any
 from jinja2 import Environment, PackageLoader, StrictUndefined
 
 from kouyin.files import StrPath
+from kouyin.result import Result
 
 # The first few stay apart for colour-blind readers.
 _COLOURS = ("#2a6fbb", "#e07b1a", "#1a9e82", "#b8488f", "#7a5230", "#63b4e4", "#d6b500", "#4b3a9b")
@@ -65,3 +66,14 @@ def write_page(path: StrPath, template: str, **values: Any) -> None:
     with Path(path).open("wb") as file:
         # A file's name need not be valid Unicode.
         _TEMPLATES.get_template(template).stream(values).dump(file, "utf-8", "backslashreplace")
+
+
+def outcome(result: Result) -> str:
+    if result.confidence is None:
+        return result.status.replace("_", " ")
+    return f"{result.accent} {chance(result.confidence)}"
+
+
+def odds(result: Result, most: int | None = None) -> str:
+    ranked = list(result.probabilities.items())[:most]
+    return ", ".join(f"{label} {chance(p)}" for label, p in ranked)

@@ -5,7 +5,7 @@ from praatio.textgrid import IntervalTier, PointTier, Textgrid
 
 from kouyin.analysis.explanation import Explanation
 from kouyin.files import StrPath
-from kouyin.report.wording import odds, outcome
+from kouyin.report.pages import odds, outcome
 
 _CUBIC = "a0={:.2f} a1={:.2f} a2={:.2f} a3={:.2f}"
 
@@ -26,14 +26,14 @@ def write_textgrid(explanation: Explanation, path: StrPath) -> None:
         "speech": [(*span, str(n)) for n, p in enumerate(passages, 1) for span in p.spans],
         f"contours ({role})": [
             (start, end, _CUBIC.format(*cubic))
-            for runs in (p.melody.runs for p in passages)
+            for runs in (p.pitch.runs for p in passages)
             for start, end, cubic in zip(runs.start, runs.end, runs.coefficients, strict=True)
         ],
     }
     points = [
         (time, f"{hz:.1f}")
-        for melody in (p.melody for p in passages)
-        for time, hz in np.c_[melody.times.round(4), melody.hz][np.isfinite(melody.hz)].tolist()
+        for pitch in (p.pitch for p in passages)
+        for time, hz in np.c_[pitch.times.round(4), pitch.hz][np.isfinite(pitch.hz)].tolist()
     ]
     grid = Textgrid(0, last)
     for name, entries in intervals.items():

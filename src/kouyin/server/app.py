@@ -17,11 +17,9 @@ from kouyin.model import Model
 from kouyin.result import Result
 from kouyin.server.call import take_call
 from kouyin.server.capacity import Capacity
-from kouyin.server.guard import Guard
-from kouyin.server.linger import Linger
-from kouyin.server.options import UploadOptions
+from kouyin.server.guard import Guard, Linger
 from kouyin.server.pages import add_pages
-from kouyin.server.replies import Reply, refusal
+from kouyin.server.protocol import HTTP, Reply, UploadOptions, refusal
 from kouyin.server.settings import Settings
 from kouyin.server.upload import read_upload
 from kouyin.workers import cores
@@ -94,10 +92,10 @@ def create_app(model: Model, settings: Settings) -> FastAPI:
             audio, name = await read_upload(request, settings)
             with audio:
                 recording = Recording(audio, listening, name)
-                hearing = await uploads.run(partial(model.hear, recording))
+                scored = await uploads.run(partial(model.scorer.score, recording))
         place: dict[str, Any] = recording.place | {"path": name}
-        result = replace(model.verdict(hearing, priors), **place)
-        failed = 413 if recording.too_long else 422
+        result = replace(model.decide([scored], priors), **place).worded(HTTP)
+        failed = 413 if result.reason == "too_large" else 422
         return Reply(result.to_dict(), failed if result.status == "error" else 200)
 
     @app.websocket("/stream")

@@ -13,8 +13,7 @@ from kouyin.errors import KouyinError, UsageError
 from kouyin.model import Model
 from kouyin.result import Result, to_json
 from kouyin.server.capacity import Capacity
-from kouyin.server.options import CallOptions
-from kouyin.server.replies import failure
+from kouyin.server.protocol import HTTP, CallOptions, failure
 
 MAX_MESSAGE = 1 << 20
 # Seconds of audio in one turn on a thread: enough to be worth the trip, too few to stall others.
@@ -72,7 +71,9 @@ class _Call:
 
     def event(self, name: str, result: Result) -> str:
         seconds = round(self._stream.seconds, 2)
-        return to_json({"event": name, "audio_seconds": seconds, "result": result.to_dict()})
+        return to_json(
+            {"event": name, "audio_seconds": seconds, "result": result.worded(HTTP).to_dict()}
+        )
 
     async def _listen(self) -> None:
         size, audio = round(_LEAST * self._second), bytearray()

@@ -1,14 +1,16 @@
-"""Keeping out other sites' pages, and clients without the token."""
+"""Keeping out other sites' pages, and clients without the token, and letting them hear why."""
 
+import asyncio
 import hmac
 import ipaddress
 import re
+from contextlib import suppress
 
 from fastapi import HTTPException
 from starlette.requests import HTTPConnection
-from starlette.types import ASGIApp, Receive, Scope, Send
+from starlette.types import ASGIApp, Message, Receive, Scope, Send
 
-from kouyin.server.replies import refusal
+from kouyin.server.protocol import refusal
 from kouyin.server.settings import Settings
 
 _PUBLIC = re.compile(r"/(health|docs|openapi\.json|page/.*)?")
@@ -60,3 +62,37 @@ def _is_address(name: str) -> bool:
     except ValueError:
         return False
     return True
+
+
+_SECONDS = 5
+
+
+class Linger:
+    """Middleware that discards the rest of a body once the reply is out.
+
+    Closing a connection with unread data resets it, and the client would never see the reply.
+    """
+
+    def __init__(self, app: ASGIApp) -> None:
+        self._app = app
+
+    async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
+        unread = scope["type"] == "http"
+
+        async def read() -> Message:
+            nonlocal unread
+            message = await receive()
+            unread = message.get("more_body", False)
+            return message
+
+        async def write(message: Message) -> None:
+            if unread and message["type"] == "http.response.body" and not message.get("more_body"):
+                await send({**message, "more_body": True})
+                with suppress(TimeoutError):
+                    async with asyncio.timeout(_SECONDS):
+                        while unread:
+                            await read()
+                message = {"type": "http.response.body"}
+            await send(message)
+
+        await self._app(scope, read if unread else receive, write if unread else send)

@@ -38,7 +38,9 @@ def bind(host: str, port: int, *, may_expose: bool) -> socket.socket:
 
 def create_server(model: Model, settings: Settings) -> uvicorn.Server:
     # Loading the encoder now spares the first caller, and a damaged one stops the start.
-    model.weigh_features(model.extract(np.sin(np.arange(RATE, dtype=np.float32) / 10)), 1)
+    model.scorer.score_features(
+        model.scorer.extract(np.sin(np.arange(RATE, dtype=np.float32) / 10)), 1
+    )
     logging.getLogger("python_multipart").setLevel(logging.CRITICAL)  # it quotes malformed bodies
     config = uvicorn.Config(
         create_app(model, settings),

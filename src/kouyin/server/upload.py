@@ -11,7 +11,7 @@ from starlette.formparsers import MultiPartException, MultiPartParser
 from starlette.requests import ClientDisconnect
 
 from kouyin.errors import UsageError
-from kouyin.server.options import UploadOptions
+from kouyin.server.protocol import UploadOptions
 from kouyin.server.settings import Settings
 
 

@@ -2,21 +2,21 @@
 
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
-from dataclasses import asdict, dataclass
+from dataclasses import asdict, dataclass, replace
 from functools import partial
 from typing import Any, Literal
 
 from kouyin.audio.listening import Listening
-from kouyin.corpus import Clip
+from kouyin.corpus import Clip, Layout
 from kouyin.errors import AudioError, CorpusError
-from kouyin.model.hearing import DAMAGED
-from kouyin.training.extraction import Source, extract_clip
+from kouyin.training.dataset import Dataset, check_labels, distinct_labels
+from kouyin.training.extraction import CachedClip, extract_clip
 from kouyin.training.feature_cache import FeatureCache
-from kouyin.training.intake import Corpora, Intake
-from kouyin.training.material import check_labels, screen
-from kouyin.workers import local_workers
+from kouyin.training.options import Corpora, DataOptions
+from kouyin.words import PYTHON, Notice, Wording, notice
+from kouyin.workers import Progress, limit_workers, local_workers, quiet
 
-Kind = Literal["unusable", "damaged", "duplicate", "labels", "no_speaker", "no_label"]
+Kind = Literal["unusable", "damaged", "duplicate", "labels", "note", "no_speaker", "no_label"]
 
 
 @dataclass(frozen=True)
@@ -26,9 +26,9 @@ class Count:
     speech_minutes: float
 
     @classmethod
-    def of(cls, sources: Sequence[Source]) -> "Count":
-        speakers = {source.clip.speaker for source in sources if source.clip.speaker}
-        return cls(len(speakers), len(sources), round(sum(s.seconds for s in sources) / 60, 2))
+    def of(cls, cached: Sequence[CachedClip]) -> "Count":
+        speakers = {(c.clip.corpus, c.clip.speaker_key) for c in cached if c.clip.speaker}
+        return cls(len(speakers), len(cached), round(sum(c.seconds for c in cached) / 60, 2))
 
 
 @dataclass(frozen=True)
@@ -42,10 +42,14 @@ class Group:
 @dataclass(frozen=True)
 class Problem:
     kind: Kind
-    reason: str
+    cause: Notice
     path: str | None = None
     origin: str | None = None
     """The row that lists the clip."""
+
+    @property
+    def reason(self) -> str:
+        return str(self.cause)
 
 
 @dataclass(frozen=True)
@@ -61,56 +65,79 @@ class Census:
         """Whether every clip can be used, or is a copy of one that can."""
         return all(problem.kind != "unusable" for problem in self.problems)
 
-    def to_dict(self) -> dict[str, Any]:
-        return asdict(self)
+    def to_dict(self, wording: Wording = PYTHON) -> dict[str, Any]:
+        problems = [
+            {"kind": p.kind, "reason": p.cause.worded(wording), "path": p.path, "origin": p.origin}
+            for p in self.problems
+        ]
+        return asdict(replace(self, problems=[])) | {"problems": problems}
 
 
-def census(corpora: Corpora, **keywords: Any) -> Census:
-    """Listen to every clip, and store nothing. The keywords are the fields of `Intake`."""
-    intake = Intake(**keywords)
-    clips, sources = intake.clips(corpora), []
-    with local_workers(intake.workers) as workers:
-        for source in workers.map(partial(_listen, intake.listening, FeatureCache()), clips):
-            sources.append(source)
-            intake.progress("Listening", len(sources), len(clips))
-    sound = [source for source in sources if not source.problem]
-    kept, copies = screen(sound)
-    # Where copies disagree on the label, none of them is kept.
-    heard = {source.fingerprint for source in kept}
-    lost = {(s.clip.path, s.clip.origin) for s in sound if s.fingerprint not in heard}
-    problems = [_at(s.clip, "unusable", s.problem) for s in sources if s.problem]
-    problems += [_at(s.clip, "damaged", DAMAGED) for s in kept if s.speech and s.speech.damaged]
-    for copy in copies:
-        kind: Kind = "unusable" if (copy.path, copy.origin) in lost else "duplicate"
-        problems.append(Problem(kind, copy.reason, copy.path, copy.origin))
-    problems += _gaps([source.clip for source in kept])
-    return Census(len(clips), Count.of(kept), list(_groups(kept)), problems)
+def census(
+    corpora: Corpora,
+    *,
+    label: str | None = None,
+    layout: Layout | None = None,
+    listening: Listening = Listening(),
+    clips_per_speaker: int | None = None,
+    seed: int = 0,
+    workers: int | None = None,
+    progress: Progress = quiet,
+) -> Census:
+    """Count a corpus and list its problems. It listens to every clip, and stores nothing.
+
+    Parameters
+    ----------
+    corpora, label, layout, listening, clips_per_speaker, seed, workers, progress
+        As in `train`.
+
+    Examples
+    --------
+    >>> kouyin.census("corpus/").problems
+    []
+    """
+    clips = DataOptions(label, layout, listening, clips_per_speaker, seed=seed).clips(corpora)
+    heard = []
+    with limit_workers(workers), local_workers(workers) as pool:
+        for cached in pool.map(partial(_listen, listening, FeatureCache()), clips):
+            heard.append(cached)
+            progress("Listening", len(heard), len(clips))
+    dataset = Dataset([cached for cached in heard if not cached.problem])
+    problems = [_at(cached.clip, "unusable", cached.problem) for cached in heard if cached.problem]
+    damaged = (cached.clip for cached in dataset.cached if cached.speech.damaged)
+    problems += [_at(clip, "damaged", notice("partly_damaged")) for clip in damaged]
+    for copy in dataset.skipped:
+        kind: Kind = "duplicate" if copy.cause.reason == "same_audio" else "unusable"
+        problems.append(Problem(kind, copy.cause, copy.path, copy.origin))
+    problems += _gaps(dataset)
+    return Census(len(clips), Count.of(dataset.cached), list(_groups(dataset.cached)), problems)
 
 
-def _listen(listening: Listening, cache: FeatureCache, clip: Clip) -> Source:
-    source = Source(clip, listening, cache)
+def _listen(listening: Listening, cache: FeatureCache, clip: Clip) -> CachedClip:
     try:
-        source.speech = extract_clip((clip.path, clip.narrow(listening), []))[0]
+        speech, _ = extract_clip((clip.path, clip.narrow(listening), []))
     except AudioError as error:
-        source.error = str(error)
-    return source
+        return CachedClip(clip, listening, cache, error=error.notice)
+    return CachedClip(clip, listening, cache, speech=speech)
 
 
-def _at(clip: Clip, kind: Kind, reason: str) -> Problem:
-    return Problem(kind, reason, clip.path, clip.origin)
+def _at(clip: Clip, kind: Kind, cause: Notice) -> Problem:
+    return Problem(kind, cause, clip.path, clip.origin)
 
 
-def _gaps(clips: Sequence[Clip]) -> Iterator[Problem]:
+def _gaps(dataset: Dataset) -> Iterator[Problem]:
+    clips, notices = distinct_labels(dataset.clips)
     try:
-        check_labels(clips, least_speakers=2)
+        check_labels(clips)
     except CorpusError as error:
-        yield Problem("labels", str(error))
-    yield from (_at(clip, "no_speaker", "no speaker") for clip in clips if not clip.speaker)
-    yield from (_at(clip, "no_label", "no label") for clip in clips if not clip.label)
+        yield Problem("labels", error.notice)
+    yield from (Problem("note", each) for each in [*notices, *dataset.notices])
+    yield from (_at(clip, "no_speaker", notice("no_speaker")) for clip in clips if not clip.speaker)
+    yield from (_at(clip, "no_label", notice("no_label")) for clip in clips if not clip.label)
 
 
-def _groups(sources: Sequence[Source]) -> Iterator[Group]:
-    sorted_by: dict[str, dict[str, list[Source]]] = defaultdict(lambda: defaultdict(list))
+def _groups(sources: Sequence[CachedClip]) -> Iterator[Group]:
+    sorted_by: dict[str, dict[str, list[CachedClip]]] = defaultdict(lambda: defaultdict(list))
     for source in sources:
         sorted_by[source.clip.label or ""][source.clip.gender or "unknown"].append(source)
     for label, genders in sorted(sorted_by.items()):

@@ -1,19 +1,20 @@
 """Fitting without some speakers and scoring them: the ground of calibration and of evaluation."""
 
-from collections.abc import Iterable, Sequence
-from dataclasses import dataclass
-from functools import partial
+from collections.abc import Iterable
+from dataclasses import replace
 
 import numpy as np
 
-from kouyin.arrays import Array, Arrays
-from kouyin.decision.calibration import Trials, calibrate, uninformed
-from kouyin.decision.evidence import Evidence, Tally
-from kouyin.decision.rule import Decision
+from kouyin.arrays import Array
+from kouyin.audio.augment import Augmentation
+from kouyin.decision.calibration import calibrate, uninformed
+from kouyin.decision.decision import Decision
+from kouyin.decision.scores import SegmentScore, Trial
 from kouyin.learners.folds import speaker_folds
 from kouyin.methods.contract import Method
-from kouyin.training.extraction import Source
-from kouyin.training.material import Material
+from kouyin.model.scorer import Scorer
+from kouyin.training.dataset import Dataset
+from kouyin.training.extraction import CachedClip
 from kouyin.workers import Progress, local_workers
 
 ALWAYS, NEVER = -1, -2
@@ -21,106 +22,112 @@ ALWAYS, NEVER = -1, -2
 _EXCERPT_SECONDS = 1.5
 
 
-@dataclass(frozen=True)
-class Scored:
-    """A clip as one fit heard it: the scores, fit and seconds of each stretch."""
-
-    clip: int
-    telephone: bool
-    stretches: list[tuple[Array, float, float]]
-    excerpt: Tally
-
-    @property
-    def tally(self) -> Tally:
-        return sum((Tally.of(scores, seconds) for scores, _, seconds in self.stretches), Tally())
-
-    def evidence(self, decision: Decision) -> Evidence:
-        return sum((decision.evidence(*stretch) for stretch in self.stretches), Evidence())
+def score_cached(
+    scorer: Scorer, cached: CachedClip, augmentation: Augmentation | None = None
+) -> list[SegmentScore]:
+    return [
+        scorer.score_features(dict(cached.features(scorer.method, segment, augmentation)), seconds)
+        for segment, seconds in enumerate(cached.speech.seconds)
+    ]
 
 
-def score_clip(method: Method, learnt: Arrays, job: tuple[int, bool, Source]) -> Scored:
-    clip, telephone, source = job
-    stretches, excerpt = [], Tally()
-    for index, seconds in enumerate(source.stretches):
-        features = dict(source.features(method, index, telephone))
-        stretches.append((*method.score(learnt, features), seconds))
-        if index == 0:
-            share = min(1, _EXCERPT_SECONDS / seconds)
-            start = {name: rows[: round(share * len(rows))] for name, rows in features.items()}
-            excerpt = Tally.of(method.score(learnt, start)[0], share * seconds)
-    return Scored(clip, telephone, stretches, excerpt)
+def _score_excerpt(
+    scorer: Scorer, cached: CachedClip, augmentation: Augmentation | None
+) -> list[SegmentScore]:
+    share = min(1, _EXCERPT_SECONDS / (seconds := cached.speech.seconds[0]))
+    features = cached.features(scorer.method, 0, augmentation)
+    start = {name: rows[: round(share * len(rows))] for name, rows in features.items()}
+    return [scorer.score_features(start, share * seconds)]
 
 
-def trials(material: Material, clips: Sequence[int], tallies: Sequence[Tally]) -> Trials:
-    rows = np.array(clips, int)
-    return Trials(
-        np.array([tally.scores for tally in tallies]),
-        np.array([tally.seconds for tally in tallies]),
-        material.labels[rows],
-        material.speakers[rows],
-        material.corpora[rows],
-    )
+def score_trials(
+    scorer: Scorer,
+    dataset: Dataset,
+    chosen: Array,
+    augmentation: Augmentation | None = None,
+    *,
+    excerpts: bool = False,
+) -> list[Trial]:
+    """A trial for each chosen clip and each of their copies: whole, or only how they begin."""
+    score = _score_excerpt if excerpts else score_cached
+
+    def trials(clip: int) -> list[Trial]:
+        cached, speaker = dataset.cached[clip], int(dataset.speakers[clip])
+        known = Trial([], cached.clip.label or "", speaker, cached.clip.corpus, clip)
+        return [
+            replace(known, segments=score(scorer, cached, version), condition=condition)
+            for condition, version in cached.versions(augmentation).items()
+        ]
+
+    with local_workers() as workers:
+        return [t for own in workers.map(trials, np.flatnonzero(chosen).tolist()) for t in own]
 
 
-def deal(material: Material, count: int, seed: int, trusted: Array) -> Array:
+def assign_folds(dataset: Dataset, count: int, seed: int, trusted: Array) -> Array:
     """The fold of each clip. A speaker's unlabelled clips go wherever their labelled ones go.
 
     A clip that is not `trusted` to name its speaker could be anyone's, so no partial fit uses it.
     """
-    tested = trusted & material.labelled
-    fold_of = np.full(material.speakers.max() + 1, ALWAYS)
-    speakers = material.speakers[tested]
-    fold_of[speakers] = speaker_folds(speakers, material.labels[tested], count, seed)
-    return np.where(trusted, fold_of[material.speakers], NEVER)
+    tested = trusted & dataset.labelled
+    fold_of = np.full(dataset.speakers.max() + 1, ALWAYS)
+    speakers = dataset.speakers[tested]
+    fold_of[speakers] = speaker_folds(speakers, dataset.labels[tested], count, seed)
+    return np.where(trusted, fold_of[dataset.speakers], NEVER)
 
 
 class CrossFit:
+    """`teaching` is a mask of the clips whose labels may be learnt from."""
+
     def __init__(
-        self, material: Material, method: Method, folds: Array, seed: int, progress: Progress
+        self,
+        dataset: Dataset,
+        method: Method,
+        folds: Array,
+        teaching: Array,
+        seed: int,
+        progress: Progress,
     ) -> None:
-        self.material, self.method, self.folds = material, method, folds
-        self._seed, self._progress = seed, progress
-        self._scored: dict[frozenset[int], list[Scored]] = {}
+        self.dataset, self.method, self.folds = dataset, method, folds
+        self._teaching, self._seed, self._progress = teaching, seed, progress
+        self._held_out: dict[frozenset[int], list[list[Trial]]] = {}
         self._fits = 0
 
     def lacking(self, without: Iterable[int]) -> list[str]:
         """The labels that would have no clip left."""
-        left = set(self.material.labels[~np.isin(self.folds, [*without, NEVER])])
-        return [label for label in self.material.hierarchy.leaves if label not in left]
+        left = set(self.dataset.labels[self._teaching & ~self._within({*without, NEVER})])
+        return [label for label in self.dataset.hierarchy.leaves if label not in left]
 
-    def fit(self, without: Iterable[int]) -> Arrays:
+    def fit(self, without: Iterable[int]) -> Scorer:
         self._progress(f"Fitting {self.method.name}", self._fits, None)
         self._fits += 1
-        chosen = ~np.isin(self.folds, list(without))
-        return self.method.fit(self.material.examples(self.method, chosen), self._seed)
+        chosen = ~self._within(without)
+        examples = self.dataset.examples(self.method, chosen, self._teaching, self._seed)
+        return Scorer(self.method, self.method.fit(examples, self._seed))
 
-    def score(self, learnt: Arrays, folds: Iterable[int]) -> list[Scored]:
-        clips = np.flatnonzero(np.isin(self.folds, list(folds)) & self.material.labelled).tolist()
-        sources, wanted = self.material.sources, self.method.telephone
-        jobs = [(c, copy, sources[c]) for c in clips for copy in sources[c].copies(wanted)]
-        with local_workers() as workers:
-            return list(workers.map(partial(score_clip, self.method, learnt), jobs))
+    def score(self, scorer: Scorer, folds: Iterable[int], excerpts: bool = False) -> list[Trial]:
+        chosen = self._within(folds) & self.dataset.labelled
+        augmentation = self.method.augmentation(self._seed)
+        return score_trials(scorer, self.dataset, chosen, augmentation, excerpts=excerpts)
 
-    def unseen(self, without: frozenset[int] = frozenset()) -> list[Scored]:
-        """Each clip outside `without`, from a fit that heard neither its fold nor `without`."""
+    def calibrate(self, without: frozenset[int] = frozenset()) -> tuple[Decision, list[Trial]]:
+        """A decision, and its trials: each from a fit that heard neither its fold nor `without`."""
         rest = sorted(set(self.folds.tolist()) - without - {ALWAYS, NEVER})
-        scored = []
+        clips: list[Trial] = []
+        excerpts: list[Trial] = []
         for part in np.array_split(rest, 5):
             # The fit without folds 1 and 2 serves both: as 1's inner fold, and as 2's.
             left_out = without.union(part.tolist())
             if len(part) and not self.lacking(left_out):
-                if left_out not in self._scored:
-                    self._scored[left_out] = self.score(self.fit({*left_out, NEVER}), left_out)
-                scored += [s for s in self._scored[left_out] if self.folds[s.clip] in part]
-        return scored
+                if left_out not in self._held_out:
+                    scorer = self.fit({*left_out, NEVER})
+                    self._held_out[left_out] = [
+                        self.score(scorer, left_out, e) for e in (False, True)
+                    ]
+                wanted = self._within(part) & self._teaching
+                for kept, own in zip((clips, excerpts), self._held_out[left_out], strict=True):
+                    kept += [trial for trial in own if wanted[trial.clip]]
+        tree = self.dataset.hierarchy
+        return calibrate(tree, clips, excerpts) if clips else uninformed(tree), clips
 
-    def calibrate(self, scored: Sequence[Scored]) -> Decision:
-        if not scored:
-            return uninformed(self.material.hierarchy)
-        clips = [s.clip for s in scored]
-        return calibrate(
-            self.material.hierarchy,
-            trials(self.material, clips, [s.tally for s in scored]),
-            trials(self.material, clips, [s.excerpt for s in scored]),
-            np.array([fit for s in scored for _, fit, _ in s.stretches]),
-        )
+    def _within(self, folds: Iterable[int]) -> Array:
+        return np.isin(self.folds, list(folds))

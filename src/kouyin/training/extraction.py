@@ -6,94 +6,99 @@ from collections.abc import Collection, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from functools import partial
 from pathlib import Path
+from typing import NamedTuple
 
 from kouyin.arrays import Array
+from kouyin.audio.augment import Augmentation
 from kouyin.audio.listening import Listening
 from kouyin.audio.recording import Recording, as_named
-from kouyin.audio.stretches import MIN_SECONDS
-from kouyin.audio.telephone import through_telephone
+from kouyin.audio.segment import MIN_SECONDS
 from kouyin.corpus import Clip
 from kouyin.errors import AudioError
 from kouyin.methods.contract import Extractor, Method
-from kouyin.model.hearing import TWO_VOICES
 from kouyin.training.feature_cache import FeatureCache, Speech, content_key
+from kouyin.words import Notice, notice
 from kouyin.workers import Progress, Workers, local_workers, single_blas
 
-Need = tuple[Extractor, bool]
-"""A kind of features, and whether they are of the copy that went through a telephone line."""
+
+class FeatureSpec(NamedTuple):
+    """A kind of features, of a clip itself or of its augmented copy."""
+
+    extractor: Extractor
+    augmentation: Augmentation | None = None
+
+    def applies_to(self, draw: int) -> bool:
+        return not self.augmentation or bool(self.augmentation.condition(draw))
 
 
-def needs_of(methods: Sequence[Method], *, copies: bool = True) -> list[Need]:
-    needs = (
-        (extractor, telephone)
+def feature_specs(methods: Sequence[Method], seed: int | None = None) -> list[FeatureSpec]:
+    """With a seed, also those of the copies that the methods train on."""
+    specs = (
+        FeatureSpec(extractor, augmentation)
         for method in methods
         for extractor in method.streams.values()
-        for telephone in (False, copies and method.telephone)
+        for augmentation in (None, None if seed is None else method.augmentation(seed))
     )
-    return list(dict.fromkeys(needs))
+    return list(dict.fromkeys(specs))
 
 
 @dataclass(slots=True)
-class Source:
+class CachedClip:
     """A clip whose features are in the cache, or the reason why it cannot be used."""
 
     clip: Clip
     listening: Listening
     cache: FeatureCache
     key: str = ""
-    speech: Speech | None = None
-    error: str | None = None
+    speech: Speech = Speech()  # noqa: RUF009  (it is immutable)
+    error: Notice | None = None
 
     @property
-    def problem(self) -> str | None:
-        if self.error or self.speech is None:
+    def problem(self) -> Notice | None:
+        if self.error:
             return self.error
         if self.speech.two_voices:
-            return TWO_VOICES
-        return "no speech, or under half a second" if self.seconds < MIN_SECONDS else None
-
-    @property
-    def stretches(self) -> list[float]:
-        return self.speech.seconds if self.speech else []
+            return notice("several_voices")
+        return notice("too_little_speech") if self.seconds < MIN_SECONDS else None
 
     @property
     def seconds(self) -> float:
-        return sum(self.stretches)
+        return sum(self.speech.seconds)
 
-    @property
-    def fingerprint(self) -> str:
-        return self.speech.fingerprint if self.speech else ""
+    def versions(self, augmentation: Augmentation | None) -> dict[str, Augmentation | None]:
+        """The clip itself and its augmented copy, if it gets one, by the name of the condition."""
+        condition = augmentation.condition(self.speech.draw) if augmentation else ""
+        return {"": None, condition: augmentation} if condition else {"": None}
 
-    def copies(self, wanted: bool) -> list[bool]:
-        """The values of `telephone` for this clip. One copy in three clips teaches the line."""
-        return [False, True] if wanted and zlib.crc32(self.key.encode()) % 3 == 0 else [False]
+    def features(
+        self, method: Method, segment: int, augmentation: Augmentation | None = None
+    ) -> "CachedFeatures":
+        return CachedFeatures(self, method, segment, augmentation)
 
-    def features(self, method: Method, stretch: int, telephone: bool = False) -> "StoredFeatures":
-        return StoredFeatures(self, method, stretch, telephone)
-
-    def read(self, need: Need, stretch: int) -> Array:
+    def read(self, spec: FeatureSpec, segment: int) -> Array:
         try:
-            return self.cache.read(f"{self.key} {need}", stretch)
+            return self.cache.read(f"{self.key} {spec}", segment)
         except FileNotFoundError:  # another run has trimmed the cache
-            speech, features = extract_clip((self.clip.path, self.listening, [need]))
+            speech, features = extract_clip((self.clip.path, self.listening, [spec]))
             self.store(speech, features)
-            return features[need][stretch]
+            return features[spec][segment]
 
-    def store(self, speech: Speech, features: Mapping[Need, list[Array]]) -> None:
+    def store(self, speech: Speech, features: Mapping[FeatureSpec, list[Array]]) -> None:
         self.speech = speech
-        for need, stretches in features.items():
-            self.cache.write(f"{self.key} {need}", speech, stretches)
+        for spec, segments in features.items():
+            self.cache.write(f"{self.key} {spec}", speech, segments)
 
 
 @dataclass(frozen=True, slots=True, eq=False)
-class StoredFeatures(Mapping[str, Array]):
-    source: Source
+class CachedFeatures(Mapping[str, Array]):
+    source: CachedClip
     method: Method
-    stretch: int
-    telephone: bool
+    segment: int
+    augmentation: Augmentation | None
 
     def __getitem__(self, stream: str) -> Array:
-        return self.source.read((self.method.streams[stream], self.telephone), self.stretch)
+        spec = FeatureSpec(self.method.streams[stream], self.augmentation)
+        return self.source.read(spec, self.segment)
 
     def __iter__(self) -> Iterator[str]:
         return iter(self.method.streams)
@@ -104,57 +109,60 @@ class StoredFeatures(Mapping[str, Array]):
 
 def extract(
     wanted: Sequence[tuple[Clip, Listening]],
-    needs: Collection[Need],
+    specs: Collection[FeatureSpec],
     workers: Workers,
     progress: Progress,
     step: str = "Listening",
-) -> list[Source]:
-    """One source for each clip. The cache is this machine's: workers only see the audio."""
+) -> list[CachedClip]:
+    """The cache is this machine's: workers only see the audio."""
     cache = FeatureCache()
-    sources = [Source(clip, listening, cache) for clip, listening in wanted]
+    cached = [CachedClip(clip, listening, cache) for clip, listening in wanted]
     with local_workers() as local:
-        lacking = list(local.map(partial(_look_up, needs), sources))
-    waiting = [
-        (source, missing) for source, missing in zip(sources, lacking, strict=True) if missing
-    ]
+        lacking = list(local.map(partial(_look_up, specs), cached))
+    waiting = [(each, missing) for each, missing in zip(cached, lacking, strict=True) if missing]
     here = Path.cwd()  # a cluster's workers have working directories of their own
-    jobs = ((str(here / source.clip.path), source.listening, lack) for source, lack in waiting)
+    jobs = ((str(here / each.clip.path), each.listening, missing) for each, missing in waiting)
     futures = (future for _, future in workers.submit_all(extract_clip, jobs))
-    for done, ((source, _), future) in enumerate(zip(waiting, futures, strict=True), 1):
+    for done, ((each, _), future) in enumerate(zip(waiting, futures, strict=True), 1):
         try:
-            source.store(*future.result())
+            each.store(*future.result())
         except AudioError as error:
-            source.error = str(error)
+            each.error = error.notice
         progress(step, done, len(waiting))
-    return sources
+    return cached
 
 
-def _look_up(needs: Collection[Need], source: Source) -> list[Need]:
-    """Fill in what the cache knows, and return the needs that it cannot meet."""
+def _look_up(specs: Collection[FeatureSpec], cached: CachedClip) -> list[FeatureSpec]:
+    """Fill in what the cache knows, and return what it lacks."""
     try:
-        source.listening = as_named(source.clip.path, source.clip.narrow(source.listening))
-        source.key = content_key(source.clip.path, source.listening)
+        cached.listening = as_named(cached.clip.path, cached.clip.narrow(cached.listening))
+        cached.key = content_key(cached.clip.path, cached.listening)
     except AudioError as error:
-        source.error = str(error)
+        cached.error = error.notice
         return []
-    needs = [need for need in needs if need[1] in source.copies(True)]
-    found = {need: source.cache.speech(f"{source.key} {need}") for need in needs}
-    source.speech = next(filter(None, found.values()), None)
-    return [need for need, speech in found.items() if speech is None]
+    found = {spec: cached.cache.speech(f"{cached.key} {spec}") for spec in specs}
+    if speech := next(filter(None, found.values()), None):
+        cached.speech = speech
+        return [spec for spec in specs if not found[spec] and spec.applies_to(speech.draw)]
+    return list(specs)
 
 
-def extract_clip(job: tuple[str, Listening, list[Need]]) -> tuple[Speech, dict[Need, list[Array]]]:
-    path, listening, needs = job
-    recording, digest, seconds = Recording(path, listening), hashlib.sha256(), []
-    features: dict[Need, list[Array]] = {need: [] for need in needs}
+def extract_clip(
+    job: tuple[str, Listening, list[FeatureSpec]],
+) -> tuple[Speech, dict[FeatureSpec, list[Array]]]:
+    path, listening, specs = job
+    recording, digest, seconds, draw = Recording(path, listening), hashlib.sha256(), [], 0
+    features: dict[FeatureSpec, list[Array]] = {spec: [] for spec in specs}
     with single_blas:
-        for stretch in recording.stretches():
-            digest.update(stretch.samples.tobytes())
-            seconds.append(stretch.seconds)
-            copies = {False: stretch.samples}
-            for extractor, telephone in needs:
-                if telephone not in copies:
-                    copies[telephone] = through_telephone(stretch.samples)
-                features[extractor, telephone].append(extractor(copies[telephone]))
-    speech = Speech(seconds, digest.hexdigest()[:32], recording.two_voices, recording.damaged)
-    return speech, features
+        for number, segment in enumerate(recording.segments()):
+            digest.update(segment.samples.tobytes())
+            seconds.append(segment.seconds)
+            if not number:
+                draw = zlib.crc32(segment.samples.tobytes())
+                features = {spec: [] for spec in specs if spec.applies_to(draw)}
+            copies = {spec.augmentation for spec in features}
+            samples = {a: a.apply(segment.samples, draw) if a else segment.samples for a in copies}
+            for spec, own in features.items():
+                own.append(spec.extractor(samples[spec.augmentation]))
+    fingerprint = digest.hexdigest()[:32]
+    return Speech(seconds, fingerprint, draw, recording.two_voices, recording.damaged), features

@@ -4,6 +4,7 @@ import hashlib
 import json
 import os
 import re
+from collections.abc import Sequence
 from contextlib import suppress
 from dataclasses import asdict, dataclass
 from functools import lru_cache
@@ -14,12 +15,13 @@ import safetensors
 import safetensors.numpy
 
 from kouyin.arrays import Array
+from kouyin.audio import vad
 from kouyin.audio.listening import Listening
 from kouyin.audio.recording import open_file
 from kouyin.errors import KouyinError, UsageError
 from kouyin.files import cache_folder, replacing, sweep
 
-_VERSION = 2  # raise it when decoding, speech detection or an extractor changes its output
+_VERSION = 3  # raise it when decoding, augmentation or an extractor changes its output
 _NAME = re.compile(r"[0-9a-f]{40}|\.[0-9a-f]{16}\.part")  # an entry, or one that 0.1.0 left undone
 _HEADER = b'{"__metadata__":{"speech":'
 
@@ -28,19 +30,21 @@ _HEADER = b'{"__metadata__":{"speech":'
 class Speech:
     """What a clip holds, whichever features were taken from it."""
 
-    seconds: list[float]
-    """Of each stretch."""
-    fingerprint: str
+    seconds: Sequence[float] = ()
+    """Of each segment."""
+    fingerprint: str = ""
     """Of the decoded speech: the same for copies that differ in tags or lossless format."""
-    two_voices: bool
-    damaged: bool
+    draw: int = 0
+    """A number that the audio alone decides. With the seed, it chooses the augmentation."""
+    two_voices: bool = False
+    damaged: bool = False
 
 
 def content_key(path: str, listening: Listening) -> str:
     with open_file(path) as file:
         status = os.fstat(file.fileno())
     version = (status.st_ino, status.st_size, status.st_mtime_ns, status.st_ctime_ns)
-    return f"{_VERSION} {_digest(path, version)} {listening}"
+    return f"{_VERSION} {vad.VERSION} {_digest(path, version)} {listening}"
 
 
 @lru_cache(maxsize=4096)  # a long recording is hashed once for all its spans
@@ -67,12 +71,12 @@ class FeatureCache:
             return None
         return speech
 
-    def read(self, key: str, stretch: int) -> Array:
+    def read(self, key: str, segment: int) -> Array:
         with safetensors.safe_open(self._path(key), "numpy") as file:
-            return file.get_tensor(str(stretch))
+            return file.get_tensor(str(segment))
 
-    def write(self, key: str, speech: Speech, stretches: list[Array]) -> None:
-        arrays = {str(index): np.ascontiguousarray(v) for index, v in enumerate(stretches)}
+    def write(self, key: str, speech: Speech, segments: list[Array]) -> None:
+        arrays = {str(index): np.ascontiguousarray(v) for index, v in enumerate(segments)}
         content = safetensors.numpy.save(arrays, {"speech": json.dumps(asdict(speech))})
         try:
             self._folder.mkdir(mode=0o700, parents=True, exist_ok=True)  # features betray speech
@@ -103,13 +107,11 @@ def cache_size() -> int:
 
 
 def clear_cache() -> int:
-    """Delete the cached features, which reveal what was said. Encoders stay.
+    """Delete the cached features, which reveal what was said. Returns the bytes freed.
 
-    Returns:
-        The bytes that were freed.
-
-    Example:
-        print(clear_cache() / 1e9, "GB")
+    Examples
+    --------
+    >>> freed = kouyin.clear_cache()
     """
     sweep(_folder())
     entries = _entries()

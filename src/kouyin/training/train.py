@@ -1,95 +1,155 @@
 """Corpus to model."""
 
-from collections.abc import Sequence
-from dataclasses import asdict, fields
+from collections.abc import Mapping, Sequence
+from dataclasses import asdict
 from typing import Any
 
 import numpy as np
 
 from kouyin import methods
+from kouyin.audio.listening import Listening
 from kouyin.audit import audit
-from kouyin.decision.accuracy import guess
-from kouyin.decision.rule import Decision
+from kouyin.corpus import Layout
+from kouyin.decision.decision import Decision
+from kouyin.decision.scores import Trial, by_speaker
+from kouyin.methods import Setting
+from kouyin.metrics.accuracy import Accuracy, predict
 from kouyin.model import Model
-from kouyin.model.roster import Roster
-from kouyin.training.cross_fit import CrossFit, Scored, deal, trials
-from kouyin.training.extraction import needs_of
-from kouyin.training.intake import Corpora, Intake
-from kouyin.training.material import Material, check_labels
+from kouyin.model.training_index import TrainingIndex
+from kouyin.training.cross_fit import CrossFit, assign_folds
+from kouyin.training.dataset import Dataset, check_labels, distinct_labels
+from kouyin.training.extraction import feature_specs
+from kouyin.training.options import Corpora, DataOptions, warn
+from kouyin.workers import Progress, quiet
 
 _FOLDS = 5
 
 
-def split_keywords(keywords: dict[str, Any]) -> tuple[Intake, dict[str, Any]]:
-    """Those of `Intake`, and the rest, which are a method's settings, loose or in `settings`."""
-    shared = {field.name for field in fields(Intake)}
-    intake = Intake(**{name: value for name, value in keywords.items() if name in shared})
-    rest = {name: value for name, value in keywords.items() if name not in shared}
-    return intake, {**rest.pop("settings", {}), **rest}
-
-
-def train(corpora: Corpora, *, method: str = "neural", **keywords: Any) -> Model:
+def train(
+    corpora: Corpora,
+    *,
+    method: str = "neural",
+    settings: Mapping[str, Setting] | None = None,
+    label: str | None = None,
+    layout: Layout | None = None,
+    listening: Listening = Listening(),
+    clips_per_speaker: int | None = None,
+    different_speakers: bool = False,
+    seed: int = 0,
+    workers: int | None = None,
+    scheduler: str | None = None,
+    progress: Progress = quiet,
+    **more_settings: Setting,
+) -> Model:
     """Learn the labels of one or more corpora.
 
-    Other keywords are the fields of `Intake` (`label`, `seed`, ...) or settings of the method.
+    Skipped clips, and whatever was merged or pooled, are logged as warnings to the logger `kouyin`.
+
+    Parameters
+    ----------
+    corpora
+        A folder or a table, a list of them, or a list of `Clip`.
+    method
+        `neural`, `gmm-svm`, `mfcc-gmm`, `pitch-gmm`, `bag-of-phonemes` or `gmm-tokens`.
+    settings, **more_settings
+        Settings of the method, in a mapping or as keywords.
+    label
+        The column that holds the labels.
+    layout, listening
+        How to read the corpora, and which part of each recording to hear.
+    clips_per_speaker
+        Use at most this many clips of each speaker and label, drawn by the seed.
+    different_speakers
+        Vouch that an id which recurs in another corpus or folder is another person there.
+    seed
+        The same corpora and seed give the same model, whatever the number of workers.
+    workers, scheduler
+        The number of threads, by default one a core; and the address of a Dask scheduler.
+    progress
+        Called with the name of a step, how much of it is done, and its total or None.
+
+    Examples
+    --------
+    >>> kouyin.train("corpus/", method="mfcc-gmm", gaussians=8)
+    Model(method='mfcc-gmm', labels=['north', 'south'])
     """
-    intake, settings = split_keywords(keywords)
-    chosen, clips = methods.create(method, settings), intake.clips(corpora)
-    check_labels(clips, least_speakers=2)
-    chosen = chosen.prepared(intake.progress)
-    with intake.material(clips, needs_of([chosen])) as material:
-        check_labels(material.clips, least_speakers=2)
-        voices = (
-            material.speakers[material.named & (material.labels == leaf)]
-            for leaf in material.hierarchy.leaves
-        )
-        named = all(len(set(own)) > 1 for own in voices)
+    options = DataOptions(
+        label, layout, listening, clips_per_speaker, different_speakers, seed,
+        workers, scheduler, progress,
+    )  # fmt: skip
+    chosen = methods.create(method, {**(settings or {}), **more_settings})
+    clips, notices = distinct_labels(options.clips(corpora))
+    warn(notices)
+    check_labels(clips, different_speakers)
+    chosen = chosen.prepared(progress)
+    with options.dataset(clips, feature_specs([chosen], seed)) as dataset:
+        check_labels(dataset.clips, different_speakers)
+        teaching, notices = dataset.teaching(dataset.labelled)
+        warn([*dataset.notices, *dataset.pooled_splits(), *notices])
+        leaves = dataset.hierarchy.leaves
+        speakers = (dataset.speakers[dataset.named & (dataset.labels == leaf)] for leaf in leaves)
+        named = all(len(set(own)) > 1 for own in speakers)
         # Without speaker ids, folds by clip still give the scale of the scores, but no figure.
-        folds = deal(material, _FOLDS, intake.seed, material.named | (not named))
-        cross = CrossFit(material, chosen, folds, intake.seed, intake.progress)
-        unseen = cross.unseen()
-        decision, learnt = cross.calibrate(unseen), cross.fit(without=())
-    tried = {material.labels[s.clip] for s in unseen}.issuperset(material.hierarchy.leaves)
-    speakers = (clip.person for clip in material.clips if clip.person)
-    findings = audit(material.clips, intake.listening, seed=intake.seed, progress=intake.progress)
+        folds = assign_folds(dataset, _FOLDS, seed, dataset.named | (not named))
+        cross = CrossFit(dataset, chosen, folds, teaching, seed, progress)
+        (decision, trials), scorer = cross.calibrate(), cross.fit(without=())
+        findings = audit(dataset.clips, listening, seed=seed, progress=progress)
+        index = TrainingIndex.of(
+            (clip.person for clip in dataset.clips if clip.person),
+            (cached.speech.fingerprint for cached in dataset.cached),
+        )
+    tried = named and {trial.label for trial in trials}.issuperset(leaves)
     training = {
-        **_summary(material),
-        "seed": int(intake.seed),
-        "validation": _validation(cross, decision, unseen) if named and tried else None,
+        **_summary(dataset),
+        "seed": int(seed),
+        "validation": _validation(decision, trials, chosen.has_own_rule) if tried else None,
         "findings": [asdict(finding) for finding in findings],
     }
-    roster = Roster.of(speakers, (source.fingerprint for source in material.sources))
-    return Model(chosen, learnt, decision, roster, training)
+    return Model(scorer, decision, index, training)
 
 
-def _summary(material: Material) -> dict[str, Any]:
-    seconds = np.array([source.seconds for source in material.sources])
-    groups = sorted(set(zip(material.corpora.tolist(), material.labels.tolist(), strict=True)))
+def _summary(dataset: Dataset) -> dict[str, Any]:
+    seconds = np.array([cached.seconds for cached in dataset.cached])
+    groups = sorted(set(zip(dataset.corpora.tolist(), dataset.labels.tolist(), strict=True)))
     data = []
     for corpus, label in groups:
-        rows = (material.corpora == corpus) & (material.labels == label)
+        rows = (dataset.corpora == corpus) & (dataset.labels == label)
         data.append(
             {
                 "corpus": corpus,
                 "label": label or None,
-                "speakers": len(set(material.speakers[rows & material.named])),
+                "speakers": len(set(dataset.speakers[rows & dataset.named])),
                 "clips": int(rows.sum()),
-                "speech_minutes": round(seconds[rows].sum() / 60, 1),
+                "speech_minutes": round(float(seconds[rows].sum()) / 60, 1),
             }
         )
-    unnamed = int((~material.named).sum())
-    return {"data": data, "clips_without_speaker": unnamed, "skipped": len(material.skipped)}
+    unnamed = int((~dataset.named).sum())
+    return {"data": data, "clips_without_speaker": unnamed, "skipped": len(dataset.skipped)}
 
 
-def _validation(cross: CrossFit, decision: Decision, unseen: Sequence[Scored]) -> list[Any]:
-    """Accuracy on unseen speakers: among the finest labels and, if they differ, the broadest."""
-    material, tree, figures = cross.material, cross.material.hierarchy, []
+def _validation(decision: Decision, trials: Sequence[Trial], raw: bool) -> list[dict[str, Any]]:
+    """Accuracy on unseen speakers: among the finest labels and, if they differ, the broadest.
+
+    Each corpus has its own figure, since a pooled one would reward telling the corpora apart. Only
+    where no corpus has two of the labels are they pooled.
+    """
+    tree, clean = decision.hierarchy, [trial for trial in trials if not trial.condition]
+
+    def figure(own: list[Trial], among: Sequence[str], corpus: str | None) -> list[dict[str, Any]]:
+        present = [among[i] for i in np.unique(tree.place([t.label for t in own], among)) if i >= 0]
+        if len(present) < 2:
+            return []
+        found = Accuracy.of(
+            present, *(predict(decision, part, present, raw=raw) for part in (own, by_speaker(own)))
+        )
+        estimates = {"per_clip": asdict(found.per_clip), "per_speaker": asdict(found.per_speaker)}
+        return [
+            {"corpus": corpus, "labels": present, **estimates, "beats_chance": found.beats_chance}
+        ]
+
+    corpora = {name: [t for t in clean if t.corpus == name] for name in {t.corpus for t in clean}}
+    figures = []
     for among in dict.fromkeys([tree.leaves, tree.broadest]):
-        heard = [scored for scored in unseen if not scored.telephone]
-        clips = trials(material, [s.clip for s in heard], [s.tally for s in heard])
-        figure: dict[str, Any] = {"labels": list(among)}
-        for name, part in {"per_clip": clips, "per_speaker": clips.by_speaker()[0]}.items():
-            guesses = guess(decision, part, among, raw=cross.method.has_own_rule)
-            figure[name] = asdict(guesses.select(guesses.truth >= 0).accuracy)
-        figures.append(figure | {"beats_chance": figure["per_clip"]["low"] > 1 / len(among)})
+        apart = [f for name in sorted(corpora) for f in figure(corpora[name], among, name)]
+        figures += apart or figure(clean, among, None)
     return figures

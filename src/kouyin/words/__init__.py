@@ -21,6 +21,8 @@ class Wording:
 
 
 PYTHON = Wording("`{}=`".format)
+_FLAGS = {"columns": "column", "priors": "prior"}  # which are repeated, one value at a time
+COMMAND_LINE = Wording(lambda keyword: "--" + _FLAGS.get(keyword, keyword).replace("_", "-"))
 
 
 @dataclass(frozen=True)
@@ -30,6 +32,11 @@ class Notice:
     reason: str
     facts: Mapping[str, Any] = field(default_factory=dict)
     """A fact may be another notice, such as a cause."""
+
+    @property
+    def code(self) -> str:
+        """The reason, past any notice that only says where it applies."""
+        return self.facts["cause"].code if self.reason == "at" else self.reason
 
     def worded(self, wording: Wording) -> str:
         sentences = catalogue()[self.reason]

@@ -85,10 +85,10 @@ def to_arrays(mixtures: Mixtures) -> Arrays:
     return arrays
 
 
-def from_arrays(learnt: Arrays, stream: str) -> list[Mixture]:
+def from_arrays(parameters: Arrays, stream: str) -> list[Mixture]:
     prefixes = (f"{stream}.{label}" for label in count())
-    stored = takewhile(lambda prefix: f"{prefix}.means" in learnt, prefixes)
-    return [Mixture.from_arrays(learnt, prefix) for prefix in stored]
+    stored = takewhile(lambda prefix: f"{prefix}.means" in parameters, prefixes)
+    return [Mixture.from_arrays(parameters, prefix) for prefix in stored]
 
 
 def likelihoods(mixtures: Sequence[Mixture], rows: Array) -> Array:
@@ -103,7 +103,7 @@ def sample_rows(examples: Examples, mask: Array, stream: str, limit: int, seed: 
 
 
 def poor_fit(rows: Array) -> float:
-    """The fit of a stretch with no rows: finite, and below that of any ordinary speech."""
+    """The fit of a segment with no rows: finite, and below that of any ordinary speech."""
     return -5.0 * rows.shape[1]
 
 

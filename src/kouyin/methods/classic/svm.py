@@ -13,14 +13,14 @@ from kouyin.learners.svm import KERNELS, Choice, Svm, best_choice, fit_svm
 from kouyin.methods.contract import Examples, label_shares
 from kouyin.workers import Workers
 
-_SEARCH_STRETCHES = 1000
+_SEARCH_SEGMENTS = 1000
 _SEARCH_C = (1.0, 0.125, 8.0)
 _SEARCH_GAMMA = (0.25, 1.0)
 
 
 @dataclass(frozen=True)
 class SvmTrainer:
-    """Fits an SVM on one vector a stretch."""
+    """Fits an SVM on one vector a segment."""
 
     kernel: str = "linear"
     """Or "polynomial" or "rbf"; "search" tries them all."""
@@ -33,7 +33,7 @@ class SvmTrainer:
     inner_folds: int = 3
     """Folds by speaker within training, for searching and for held-out scores."""
     svm_stretches: int = 5000
-    """About the most stretches that train the SVM, whose cost grows with their square."""
+    """About the most segments that train the SVM, whose cost grows with their square."""
 
     def __post_init__(self) -> None:
         if self.kernel not in (*KERNELS, "search"):
@@ -55,7 +55,7 @@ class SvmTrainer:
         even = even_weights(examples.targets, examples.weights)
         rows, weights = thin(examples.targets, even, self.svm_stretches, seed)
         vectors, targets = np.array(list(workers.map(vector, rows))), examples.targets[rows]
-        few, their_weights = thin(targets, weights, _SEARCH_STRETCHES, seed)
+        few, their_weights = thin(targets, weights, _SEARCH_SEGMENTS, seed)
         folds = self.folds(examples, seed)[rows][few]
         choice = best_choice(
             vectors[few], targets[few], their_weights, folds, self._choices(), workers.map
@@ -75,8 +75,8 @@ class SvmTrainer:
         return choices
 
 
-def svm_scores(learnt: Arrays, vector: Array) -> Array:
-    return Svm.from_arrays(learnt, "svm").scores(vector[None])[0]
+def svm_scores(parameters: Arrays, vector: Array) -> Array:
+    return Svm.from_arrays(parameters, "svm").scores(vector[None])[0]
 
 
 def even_weights(targets: Array, weights: Array) -> Array:

@@ -141,7 +141,7 @@ $("#timeline").onclick = ({ clientX }) => {
   seek(start + ((clientX - box.left) / box.width) * (end - start));
 };
 canvas.onclick = ({ offsetX }) => seek(from + ((offsetX - LEFT) / width()) * span());
-for (const button of document.querySelectorAll("#stretches button")) {
+for (const button of document.querySelectorAll("#segments button")) {
   button.onclick = () => seek(+button.value);
 }
 $("#earlier").onclick = () => turn(-0.8);

@@ -1,22 +1,37 @@
 """A simulated telephone line, so that a model trained on wide-band speech also knows calls."""
 
 import zlib
+from dataclasses import dataclass
 
 import av
 import numpy as np
 
 from kouyin.arrays import RATE, Array, Samples
 from kouyin.audio.pcm import Resampler
-from kouyin.audio.stretches import normalised
+from kouyin.audio.segment import normalised
 
 _LINE_RATE = 8_000
 # G.711, and a low-rate speech codec of the family that mobile calls use.
 _CODECS = [("pcm_mulaw", 64_000), ("g723_1", 6_300)]
 
 
-def through_telephone(samples: Samples) -> Samples:
-    """The stretch after an 8 kHz line. The samples pick the line, so the copy is repeatable."""
-    rng = np.random.default_rng(zlib.crc32(samples.tobytes()))
+@dataclass(frozen=True)
+class Augmentation:
+    """Which clips get a copy, and what it goes through. The seed and the audio decide both."""
+
+    seed: int
+
+    def condition(self, draw: int) -> str:
+        """The name of the copy of a clip with this `draw`, or "". One in three teaches the line."""
+        return "telephone" if np.random.default_rng([self.seed, draw]).random() < 1 / 3 else ""
+
+    def apply(self, samples: Samples, draw: int) -> Samples:
+        return _telephone(
+            samples, np.random.default_rng([self.seed, zlib.crc32(samples.tobytes())])
+        )
+
+
+def _telephone(samples: Samples, rng: np.random.Generator) -> Samples:
     spectrum = np.fft.rfft(samples, 1 << len(samples).bit_length())
     hz = np.linspace(0, RATE / 2, len(spectrum))
     low, high = rng.uniform(50, 300), rng.uniform(3400, 4200)

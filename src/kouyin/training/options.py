@@ -1,4 +1,4 @@
-"""From what a user names to `Material`: the first half of both training and evaluation."""
+"""From what a user names to a `Dataset`: the first half of both training and evaluation."""
 
 import logging
 import os
@@ -11,39 +11,36 @@ import numpy as np
 
 from kouyin.audio.listening import Listening
 from kouyin.corpus import Clip, Layout, read_corpora
-from kouyin.errors import UsageError
+from kouyin.errors import check_range
 from kouyin.files import StrPath
-from kouyin.training.extraction import Need, Source, extract
+from kouyin.training.dataset import Dataset
+from kouyin.training.extraction import CachedClip, FeatureSpec, extract
 from kouyin.training.feature_cache import FeatureCache
-from kouyin.training.material import Material
-from kouyin.workers import Progress, open_workers, quiet
+from kouyin.words import Notice, notice
+from kouyin.workers import Progress, limit_workers, open_workers, quiet
 
-Corpora = StrPath | Iterable[StrPath] | Iterable[Clip]
+Corpora = StrPath | Iterable[StrPath | Clip]
 _LOG = logging.getLogger("kouyin")
 
 
-@dataclass(frozen=True, kw_only=True)
-class Intake:
+@dataclass(frozen=True)
+class DataOptions:
     """The keywords that `train` and `evaluate` share."""
 
     label: str | None = None
-    """The column that holds the labels: short for `layout=Layout(label=...)`."""
     layout: Layout | None = None
     listening: Listening = Listening()
     clips_per_speaker: int | None = None
-    """Use at most this many clips of each speaker and label, drawn by the seed."""
+    different_speakers: bool = False
     seed: int = 0
     workers: int | None = None
     scheduler: str | None = None
     progress: Progress = quiet
 
     def __post_init__(self) -> None:
-        if self.seed < 0 or any(
-            n is not None and n < 1 for n in (self.workers, self.clips_per_speaker)
-        ):
-            raise UsageError(
-                "workers and clips a speaker must be 1 or more, and the seed 0 or more"
-            )
+        for name, least in {"seed": 0, "workers": 1, "clips_per_speaker": 1}.items():
+            if (value := getattr(self, name)) is not None:
+                check_range(name, value, least, whole=True)
 
     def clips(self, corpora: Corpora) -> list[Clip]:
         given = [corpora] if isinstance(corpora, str | os.PathLike) else list(corpora)
@@ -55,25 +52,31 @@ class Intake:
             return clips
         drawn: dict[object, list[int]] = defaultdict(list)
         for index in np.random.default_rng(self.seed).permutation(len(clips)).tolist():
-            drawn[clips[index].speaker or index, clips[index].label].append(index)
+            clip = clips[index]
+            drawn[clip.corpus, clip.speaker_key or index, clip.label].append(index)
         kept = (index for indices in drawn.values() for index in indices[: self.clips_per_speaker])
         return [clips[index] for index in sorted(kept)]
 
     def extract(
-        self, wanted: Sequence[tuple[Clip, Listening]], needs: Sequence[Need], step: str
-    ) -> list[Source]:
+        self, wanted: Sequence[tuple[Clip, Listening]], specs: Sequence[FeatureSpec], step: str
+    ) -> list[CachedClip]:
         with open_workers(self.workers, self.scheduler) as workers:
-            return extract(wanted, needs, workers, self.progress, step)
+            return extract(wanted, specs, workers, self.progress, step)
 
     @contextmanager
-    def material(self, clips: Sequence[Clip], needs: Sequence[Need]) -> Iterator[Material]:
-        """The cache may outgrow its limit while the material is in use, and no longer."""
+    def dataset(self, clips: Sequence[Clip], specs: Sequence[FeatureSpec]) -> Iterator[Dataset]:
+        """While it is in use, work keeps to `workers`, and the cache may outgrow its limit."""
         cache = FeatureCache()
         try:
-            sources = self.extract([(clip, self.listening) for clip in clips], needs, "Listening")
-            material = Material(sources)
-            for skipped in material.skipped:
-                _LOG.warning("Skipped %s", skipped)
-            yield material
+            with limit_workers(self.workers):
+                cached = self.extract([(c, self.listening) for c in clips], specs, "Listening")
+                dataset = Dataset(cached, self.different_speakers)
+                warn(notice("skipped", clip=skipped.notice) for skipped in dataset.skipped)
+                yield dataset
         finally:
             cache.trim()
+
+
+def warn(notices: Iterable[Notice]) -> None:
+    for each in notices:
+        _LOG.warning(notice("vouch", doubt=each) if each.reason == "ids_merged" else each)

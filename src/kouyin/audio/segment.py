@@ -1,4 +1,4 @@
-"""Gathering speech, without its pauses, into stretches: the unit that methods score."""
+"""Gathering speech, without its pauses, into segments: the unit that methods score."""
 
 import math
 from dataclasses import dataclass
@@ -6,17 +6,17 @@ from dataclasses import dataclass
 import numpy as np
 
 from kouyin.arrays import RATE, Array, Samples
-from kouyin.audio.speech import HOP, SpeechDetector
+from kouyin.audio.vad import HOP, Vad
 
 _FRAMES_A_SECOND = RATE // HOP
-# A stretch is cut once there is enough left over for the next one to stand on its own.
+# A segment is cut once there is enough left over for the next one to stand on its own.
 _SHORTEST_CUT, _LONGEST_CUT, _FULL = (seconds * _FRAMES_A_SECOND for seconds in (6, 10, 12))
 MIN_SECONDS = 0.5
 """Less speech than this is not judged."""
 
 
 @dataclass(frozen=True)
-class Stretch:
+class Segment:
     """Up to 12 s of speech, with no offset and a peak of 1."""
 
     samples: Samples
@@ -39,11 +39,11 @@ def normalised(samples: Samples) -> Samples:
     return centred / max(np.abs(centred).max(), np.float32(1e-9))
 
 
-class Stretcher:
-    """Takes one channel in blocks of any size, and gives stretches as they fill."""
+class Segmenter:
+    """Takes one channel in blocks of any size, and gives segments as they fill."""
 
     def __init__(self, *, start: float = 0, max_speech: float | None = None) -> None:
-        self._detector = SpeechDetector()
+        self._detector = Vad()
         self._start, self._decided = start, 0
         self._room = math.inf if max_speech is None else math.ceil(max_speech * _FRAMES_A_SECOND)
         self._samples = np.zeros((0, HOP), np.float32)
@@ -55,11 +55,11 @@ class Stretcher:
         return self._room <= 0
 
     @property
-    def open(self) -> Stretch | None:
-        """The speech that is not yet in a stretch."""
-        return self._stretch(len(self._times)) if len(self._times) else None
+    def open(self) -> Segment | None:
+        """The speech that is not yet in a segment."""
+        return self._segment(len(self._times)) if len(self._times) else None
 
-    def push(self, samples: Samples, *, last: bool = False) -> list[Stretch]:
+    def push(self, samples: Samples, *, last: bool = False) -> list[Segment]:
         frames = self._detector.push(samples, last=last)
         kept = np.flatnonzero(frames.speech)
         kept = kept[: int(min(self._room, len(kept)))]
@@ -69,19 +69,19 @@ class Stretcher:
         self._level = np.concatenate([self._level, frames.level[kept]])
         self._decided += len(frames.speech)
         self._room -= len(kept)
-        stretches = []
+        segments = []
         while len(self._times) > _FULL:
             quietest = int(self._level[_SHORTEST_CUT:_LONGEST_CUT].argmin())
-            stretches.append(self._take(_SHORTEST_CUT + quietest))
+            segments.append(self._take(_SHORTEST_CUT + quietest))
         if last and len(self._times):
-            stretches.append(self._take(len(self._times)))
-        return stretches
+            segments.append(self._take(len(self._times)))
+        return segments
 
-    def _stretch(self, count: int) -> Stretch:
-        return Stretch(normalised(self._samples[:count].ravel()), self._times[:count])
+    def _segment(self, count: int) -> Segment:
+        return Segment(normalised(self._samples[:count].ravel()), self._times[:count])
 
-    def _take(self, count: int) -> Stretch:
-        stretch = self._stretch(count)
+    def _take(self, count: int) -> Segment:
+        segment = self._segment(count)
         self._samples, self._times = self._samples[count:], self._times[count:]
         self._level = self._level[count:]
-        return stretch
+        return segment

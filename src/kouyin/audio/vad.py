@@ -12,6 +12,8 @@ from numpy.lib.stride_tricks import sliding_window_view
 
 from kouyin.arrays import RATE, Array, Samples, spectra
 
+VERSION = 1
+"""Models record it. A change to what counts as speech is a new version, beside this one."""
 HOP = RATE // 50
 _WINDOW = np.hanning(1024)  # long enough to part a low voice's harmonics
 _LEAD = (len(_WINDOW) - HOP) // 2
@@ -32,7 +34,7 @@ class Frames:
     speech: Array
 
 
-class SpeechDetector:
+class Vad:
     """The outcome is the same however the audio is cut into blocks."""
 
     def __init__(self) -> None:

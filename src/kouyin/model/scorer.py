@@ -1,0 +1,48 @@
+"""The one producer of scored segments, from audio or from cached features."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, field
+
+from kouyin.arrays import Arrays, Samples
+from kouyin.audio.recording import Recording
+from kouyin.audio.segment import Segment
+from kouyin.decision.scores import ScoredRecording, SegmentScore
+from kouyin.errors import AudioError, ModelError
+from kouyin.methods.contract import Features, Method
+from kouyin.workers import single_blas
+
+
+@dataclass(frozen=True, eq=False)
+class Scorer:
+    """A method, and what it learnt."""
+
+    method: Method
+    parameters: Arrays = field(repr=False)
+
+    def extract(self, samples: Samples) -> Features:
+        with single_blas:
+            return {name: extractor(samples) for name, extractor in self.method.streams.items()}
+
+    def score_features(
+        self, features: Features, seconds: float, spans: Sequence[tuple[float, float]] = ()
+    ) -> SegmentScore:
+        try:
+            with single_blas:
+                return SegmentScore(seconds, *self.method.score(self.parameters, features), spans)
+        except (LookupError, ValueError) as error:  # only using the arrays shows their shapes wrong
+            raise ModelError(f"the model's arrays do not fit its method ({error!r})") from error
+
+    def score_segment(self, segment: Segment) -> SegmentScore:
+        return self.score_features(self.extract(segment.samples), segment.seconds, segment.spans)
+
+    def score(self, recording: Recording) -> ScoredRecording:
+        """Audio that cannot be read gives its error, and never raises."""
+        try:
+            return scored(recording, list(map(self.score_segment, recording.segments())))
+        except AudioError as error:
+            return ScoredRecording(error=error.notice)
+
+
+def scored(recording: Recording, segments: list[SegmentScore]) -> ScoredRecording:
+    """For a recording that has been read to its end."""
+    return ScoredRecording(segments, recording.seconds, recording.two_voices, recording.damaged)
