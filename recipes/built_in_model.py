@@ -1,10 +1,9 @@
 """Rebuild the built-in Mandarin model, and print the figures of its card.
 
-    python recipes/built_in_model.py COMMON_VOICE AISHELL_3 UNLABELLED --pairs FOLDER [--card]
+    python recipes/built_in_model.py COMMON_VOICE AISHELL_3 UNLABELLED [--card]
 
 Any number of corpora will do, the full public ones included. Labels may be regions, north and
 south, or Common Voice's provinces. A clip with any other label only shapes the codebook.
-The pairs come from synthetic_pairs.py.
 """
 
 import argparse
@@ -18,8 +17,6 @@ from kouyin.cli.terminal import progress_bars
 from kouyin.corpus import read_corpora
 from kouyin.errors import CorpusError
 from kouyin.model.model import BUILT_IN
-from kouyin.training.habits import with_habit
-from kouyin.training.options import DataOptions
 
 REGIONS = {
     "north": "beijing tianjin hebei shanxi shandong henan shaanxi gansu ningxia qinghai xinjiang "
@@ -43,7 +40,6 @@ def read(corpora):
 def main():
     parser = argparse.ArgumentParser(description=__doc__.splitlines()[0])
     parser.add_argument("corpora", type=Path, nargs="+")
-    parser.add_argument("--pairs", type=Path, help="also teach it the habit that `explain` shows")
     parser.add_argument("--out", type=Path, default=BUILT_IN)
     parser.add_argument("--clips-per-speaker", type=int, default=40)
     parser.add_argument("--card", action="store_true", help="also cross-validate the recipe")
@@ -52,9 +48,6 @@ def main():
     with progress_bars() as progress:
         options = {"clips_per_speaker": args.clips_per_speaker, "progress": progress}
         model = kouyin.train(clips, **options)
-        if args.pairs:
-            usual = DataOptions(**options).clips(clips)
-            model = with_habit(model, "zh, ch, sh said as z, c, s", args.pairs, usual)
         model.save(args.out)
         show_training(model)
         if args.card:

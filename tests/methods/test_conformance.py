@@ -5,13 +5,14 @@ from pathlib import Path
 
 import numpy as np
 import pytest
-import safetensors
+import safetensors.numpy
 import voices
 from media import RATE, ringing, silence, speech
 
 import kouyin
 from kouyin import methods
 from kouyin.errors import UsageError
+from kouyin.model.file import checksum
 from kouyin.workers import cores
 
 STORED = Path(__file__).parent / "stored"
@@ -101,3 +102,16 @@ def test_stored_models_keep_their_checksum_and_settings(name):
     model = kouyin.load(path)
     assert model.checksum == entry["checksum"]
     assert model.method.settings.items() >= entry["settings"].items()
+
+
+def test_a_stored_model_that_holds_a_habit_opens_without_it(tmp_path):
+    with safetensors.safe_open(STORED / "mfcc-gmm.kouyin", "numpy") as file:
+        entry = json.loads(file.metadata()["kouyin"])
+        arrays = {name: file.get_tensor(name) for name in file.keys()}  # noqa: SIM118
+    del entry["checksum"], entry["format"]
+    arrays |= {"learnt/habit|zh": np.ones(3), "learnt/usual|zh|north": np.ones(3)}
+    entry |= {"checksum": checksum(entry, arrays), "format": 1}
+    safetensors.numpy.save_file(arrays, tmp_path / "old", {"kouyin": json.dumps(entry)})
+    plain, old = kouyin.load(STORED / "mfcc-gmm.kouyin"), kouyin.load(tmp_path / "old")
+    assert old.scorer.parameters.keys() == plain.scorer.parameters.keys()
+    assert old.identify(STORED / "generated.flac") == plain.identify(STORED / "generated.flac")

@@ -11,7 +11,6 @@ import pytest
 from media import RATE, encode, melody
 
 import kouyin
-from kouyin.analysis.explanation import explain
 from kouyin.audio.recording import Recording
 from kouyin.batch import identify_all
 from kouyin.corpus import read_corpus
@@ -37,12 +36,6 @@ def test_southern_sound_changes_move_it_south(built_in):
     assert southern.accent.startswith("south")
     assert standard.status != "unfamiliar"
     assert southern.probabilities["north"] < standard.probabilities["north"] - 0.2
-
-
-def test_it_hears_which_sample_merges_its_retroflexes(built_in):
-    southern, standard = (explain(path, model=built_in).habits for path in (SOUTHERN, STANDARD))
-    habit = "zh, ch, sh said as z, c, s"
-    assert standard[habit]["north"] < 0.5 < southern[habit]["south"]
 
 
 def test_a_call_after_hold_music_keeps_its_answer(built_in):

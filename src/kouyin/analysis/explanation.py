@@ -2,7 +2,6 @@
 
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
-from statistics import fmean
 
 from kouyin.analysis.acoustics import PitchContours, PitchRange, extractor_of, pitch_tracker
 from kouyin.arrays import Samples
@@ -29,8 +28,6 @@ class Passage:
     result: Result
     """What the model would say of this segment alone."""
     pitch: PitchContours
-    habits: dict[str, float]
-    """The strength of each that the model knows."""
 
     @property
     def spans(self) -> list[tuple[float, float]]:
@@ -72,18 +69,6 @@ class Explanation:
     @property
     def used_pitch(self) -> bool:
         return extractor_of(self.model.method, PitchShapes) == self.tracker
-
-    @property
-    def habits(self) -> dict[str, dict[str, float]]:
-        """For each habit and broad label, the share of the label's clips that show less of it."""
-        if self.result.status not in ("ok", "uncertain"):
-            return {}
-        heard = list(filter(self.counted, self.passages))
-        seconds = [passage.score.seconds for passage in heard]
-        return {
-            habit.name: habit.ranks(fmean([p.habits[habit.name] for p in heard], seconds))
-            for habit in self.model.habits
-        }
 
     def counted(self, passage: Passage) -> bool:
         """Unfamiliar segments have no vote, unless the whole recording is unfamiliar."""
@@ -136,16 +121,9 @@ def explain(
     model.method.prepared(progress)
 
     def study(segment: Segment) -> Passage:
-        features = model.scorer.extract(segment.samples)
-        score = model.scorer.score_features(features, segment.seconds, segment.spans)
-        habits = {
-            habit.name: float(
-                habit.direction @ model.method.embed(model.scorer.parameters, features)
-            )
-            for habit in model.habits
-        }
+        score = model.scorer.score_segment(segment)
         result = model.decision.decide([score], priors)
-        return Passage(score, result, PitchContours.of(segment, tracker), habits)
+        return Passage(score, result, PitchContours.of(segment, tracker))
 
     passages = []
     try:

@@ -126,7 +126,7 @@ def _from_format_1(metadata: dict[str, Any], arrays: Arrays) -> tuple[dict[str, 
     decision = {keys.get(key, key): value for key, value in metadata["decision"].items()}
     settings = metadata["settings"] | ({"graph": 2} if metadata["method"] == "neural" else {})
     for old, new in (
-        (r"learnt/(?=.*\|)", "habits/"),
+        (r"learnt/(?=.*\|)", "unused/"),  # the habit of 0.1.0
         ("learnt/", "parameters/"),
         ("roster/", "index/"),
     ):

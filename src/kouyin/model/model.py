@@ -19,7 +19,6 @@ from kouyin.errors import ModelError, UsageError
 from kouyin.files import StrPath
 from kouyin.methods.contract import Method
 from kouyin.model import file
-from kouyin.model.habit import Habit
 from kouyin.model.scorer import Scorer
 from kouyin.model.stream import Stream
 from kouyin.model.training_index import TrainingIndex
@@ -45,7 +44,6 @@ class Model:
     index: TrainingIndex
     training: dict[str, Any]
     """A summary of the training data, the validation figures, and the audit's findings."""
-    habits: Sequence[Habit] = ()
 
     @property
     def labels(self) -> list[str]:
@@ -221,7 +219,6 @@ class Model:
         parts = {
             "parameters": self.scorer.parameters,
             "index": vars(self.index.stretched()),
-            "habits": {name: v for habit in self.habits for name, v in habit.to_arrays().items()},
         }
         return {f"{part}/{name}": v for part, held in parts.items() for name, v in held.items()}
 
@@ -251,7 +248,6 @@ def load(path: StrPath | Model | None = None) -> Model:
             stored.decision,
             TrainingIndex(**named_under("index/", stored.arrays)),
             dict(stored.training),
-            Habit.all_in(named_under("habits/", stored.arrays)),
         )
     except (UsageError, TypeError) as error:
         raise ModelError(f"{path} is not a model that this release can use: {error}") from error
