@@ -2,7 +2,7 @@
 
 import os
 from collections.abc import Iterable, Sequence
-from dataclasses import asdict, dataclass, replace
+from dataclasses import asdict, dataclass, field, replace
 from functools import cached_property, partial
 from pathlib import Path
 from typing import Any
@@ -44,6 +44,8 @@ class Model:
     index: TrainingIndex
     training: dict[str, Any]
     """A summary of the training data, the validation figures, and the audit's findings."""
+    held_out: Arrays = field(default_factory=dict)
+    """What it said of speakers whom it had not heard, if it kept that. `summarize` needs it."""
 
     @property
     def labels(self) -> list[str]:
@@ -219,6 +221,7 @@ class Model:
         parts = {
             "parameters": self.scorer.parameters,
             "index": vars(self.index.stretched()),
+            "held_out": self.held_out,
         }
         return {f"{part}/{name}": v for part, held in parts.items() for name, v in held.items()}
 
@@ -248,6 +251,7 @@ def load(path: StrPath | Model | None = None) -> Model:
             stored.decision,
             TrainingIndex(**named_under("index/", stored.arrays)),
             dict(stored.training),
+            named_under("held_out/", stored.arrays),
         )
     except (UsageError, TypeError) as error:
         raise ModelError(f"{path} is not a model that this release can use: {error}") from error

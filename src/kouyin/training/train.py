@@ -19,6 +19,7 @@ from kouyin.model.training_index import TrainingIndex
 from kouyin.training.cross_fit import CrossFit, assign_folds
 from kouyin.training.dataset import Dataset, check_labels, distinct_labels
 from kouyin.training.extraction import feature_specs
+from kouyin.training.held_out import held_out
 from kouyin.training.options import Corpora, DataOptions, warn
 from kouyin.workers import Progress, quiet
 
@@ -105,7 +106,7 @@ def train(
         "validation": _validation(decision, trials, chosen.has_own_rule) if tried else None,
         "findings": [asdict(finding) for finding in findings],
     }
-    return Model(scorer, decision, index, training)
+    return Model(scorer, decision, index, training, held_out(decision, trials) if tried else {})
 
 
 def _summary(dataset: Dataset) -> dict[str, Any]:
