@@ -46,7 +46,6 @@ def test_identify_imports_only_what_it_needs(held_out):
         "torch",
         "sklearn",
         "scipy",
-        "numba",
         "onnx",
         "huggingface_hub",
         "jinja2",

@@ -129,5 +129,5 @@ def test_names_what_is_wrong(wrong):
 
 
 def test_importing_loads_nothing_heavy():
-    code = "import sys, kouyin.features; print({'scipy', 'numba', 'sklearn'} & set(sys.modules))"
+    code = "import sys, kouyin.features; print({'scipy', 'sklearn'} & set(sys.modules))"
     assert subprocess.check_output([sys.executable, "-c", code], text=True).strip() == "set()"

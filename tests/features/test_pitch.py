@@ -1,5 +1,6 @@
 import csv
 import tracemalloc
+from itertools import product
 
 import av
 import numpy as np
@@ -95,7 +96,7 @@ def test_long_input_takes_little_memory_and_has_no_seams():
     hz = pitch(samples, 16000).hz
     peak = tracemalloc.get_traced_memory()[1]
     tracemalloc.stop()
-    assert peak < 250 * len(hz) + 3e6
+    assert peak < 250 * len(hz) + 4e6
     np.testing.assert_allclose(hz[400:-100], hz[100:-400], rtol=1e-3)
 
 
@@ -106,13 +107,24 @@ def test_short_input(length, frames):
         assert track.times.shape == track.hz.shape == (frames,)
 
 
-def test_compiles_where_nothing_can_be_cached():
-    # numba finds no cache folder for a function without a file, as with a read-only install.
-    scope = {}
-    exec("def fill(values): values[0] = 1", scope)
-    values = np.zeros(1)
-    pitch_track._compiled(scope["fill"])(values)
-    assert values[0] == 1
+@pytest.mark.parametrize("seed", range(8))
+def test_the_path_is_the_best_of_all(seed):
+    rng = np.random.default_rng(seed)
+    frames = [rng.uniform([0, -0.3], [3, 0.6], (n, 2)).tolist() for n in rng.integers(4, size=6)]
+
+    def total(path):
+        octaves, gains = np.transpose(path)
+        switches = np.diff(np.isnan(octaves)).sum()
+        return gains.sum() - 0.35 * np.nansum(abs(np.diff(octaves))) - 0.14 * switches
+
+    best = max(product(*([[np.nan, 0], *frame] for frame in frames)), key=total)
+    np.testing.assert_equal(pitch_track._best_path(frames, 0.35, 0.14), np.transpose(best)[0])
+
+
+def test_a_long_silence_before_a_tone():
+    hz = pitch(np.r_[np.zeros(160000), buzz(np.full(8000, 150), 16000)], 16000).hz
+    assert np.isnan(hz[:990]).all()
+    np.testing.assert_allclose(hz[-40:], 150, rtol=2e-3)
 
 
 @pytest.mark.parametrize(

@@ -1,4 +1,4 @@
-"""Samples in, arrays out. SciPy and numba are imported only when a function needs them."""
+"""Samples in, arrays out."""
 
 from kouyin.features.cepstra import mfcc
 from kouyin.features.pitch_track import PitchTrack, pitch

@@ -81,13 +81,13 @@ def mfcc(
         out = values[first : first + block_frames]
         piece = signal[first * step : (first + len(out) - 1) * step + window]
         piece = np.ascontiguousarray(piece, np.float32)
-        raw = _frames(piece, window, step)
+        raw = sliding_frames(piece, window, step)
         # Pre-emphasis is per frame, but only a frame's first sample shows that.
         emphasised = np.zeros_like(piece)
         np.multiply(piece[:-1], np.float32(-preemphasis), out=emphasised[1:])
         emphasised += piece
         frames = padded[: len(out)]
-        np.multiply(_frames(emphasised, window, step), taper, out=frames[:, :window])
+        np.multiply(sliding_frames(emphasised, window, step), taper, out=frames[:, :window])
         frames[:, 0] = raw[:, 0] * (taper[0] * (1 - preemphasis))
         spectra = np.abs(np.fft.rfft(frames, norm="forward"))  # as in `arrays.spectra`
         if power:
@@ -123,7 +123,7 @@ def checked_samples(samples: ArrayLike, sample_rate: float) -> Array:
     return signal
 
 
-def _frames(piece: Array, window: int, step: int) -> Array:
+def sliding_frames(piece: Array, window: int, step: int) -> Array:
     """Overlapping frames as a view. NumPy's `sliding_window_view` costs too much a block."""
     shape = ((len(piece) - window) // step + 1, window)
     return np.ndarray(shape, piece.dtype, piece, strides=(step * piece.itemsize, piece.itemsize))

@@ -5,21 +5,28 @@ harmonics-to-noise ratio of a sampled sound", IFA Proceedings 17 (1993), as Praa
 """
 
 import math
-from collections.abc import Callable
+from collections.abc import Iterable
 from dataclasses import dataclass
 from functools import cache, lru_cache
+from itertools import chain, pairwise
+from operator import itemgetter
+from typing import Any
 
 import numpy as np
 from numpy.typing import ArrayLike
 
 from kouyin.arrays import Array
 from kouyin.errors import check_range
-from kouyin.features.cepstra import checked_samples
+from kouyin.features.cepstra import checked_samples, sliding_frames
 
 _PERIODS = 3  # of the lowest pitch in a window
-_BLOCK_VALUES = 1 << 17  # a block of frames stays in the processor's cache
+_BLOCK_VALUES = 1 << 18  # enough to hide NumPy's overhead, few enough to stay in cache
 _DEPTH = 8  # lags on each side that interpolate a peak
 _PHASES = 8  # interpolated points a lag
+
+_Candidate = tuple[float, float]
+"""A pitch in octaves under the ceiling, and how much stronger it is than "unvoiced"."""
+_Path = tuple[float, float, Any]
 
 
 @dataclass(frozen=True, eq=False)
@@ -82,193 +89,128 @@ def pitch(
     if not count or signal.min() == signal.max():
         return PitchTrack(times, np.full(count, np.nan))
 
-    from scipy.fft import irfft, rfft
-
     mean = float(signal.mean(dtype=float))
     peak = max(float(signal.max()) - mean, mean - float(signal.min()))
-    period = int(rate / floor_hz)
-    taper, size, taper_correlation = _window(int(_PERIODS * rate / floor_hz) // 2 * 2 - 2, period)
-    starts = np.floor(times * rate + 0.5 + 1e-6).astype(np.intp) - len(taper) // 2
+    period, ceiling = int(rate / floor_hz), min(ceiling_hz, rate / 2)
+    middle = int(_PERIODS * rate / floor_hz) // 2 - 1
+    taper, taper_correlation = _window(2 * middle, period)
+    starts = np.floor(times * rate + 0.5 + 1e-6).astype(np.intp) - middle
     # The costs are stated for a step of 10 ms.
     jump_cost, switch_cost = octave_jump_cost * 0.01 / step, voiced_unvoiced_cost * 0.01 / step
 
-    # A frame's first candidate is "unvoiced". The others' pitches are octaves under the ceiling.
-    ceiling = min(ceiling_hz, rate / 2)
-    octaves = np.zeros((count, candidates), np.float32)
-    strengths = np.zeros((count, candidates), np.float32)
-    found = np.ones(count, np.intp)
-    block_frames = max(1, int(_BLOCK_VALUES / max(size, step * rate)))
-    padded = np.zeros((min(count, block_frames), size), np.float32)
-    for first in range(0, count, block_frames):
-        block = starts[first : first + block_frames]
-        piece = ((signal[block[0] : block[-1] + len(taper)] - mean) / peak).astype(np.float32)
-        loudness = np.empty(len(block))
-        _compiled(_cut_frames)(piece, block - block[0], taper, period, padded, loudness)
+    def voiced_candidates(block: Array) -> list[list[_Candidate]]:
+        source = signal[block[0] : block[-1] + 2 * middle]
+        piece = np.zeros(block[-1] - block[0] + len(taper), np.float32)
+        piece[: len(source)] = (source - mean) / peak
+        frames = sliding_frames(piece, len(taper), 1)[block - block[0]]
+        around = frames[:, middle - period : middle + period]
+        frames -= np.einsum("ij->i", around)[:, None] / (2 * period)  # twice as fast as `mean`
+        frames *= taper
+        loudness = abs(frames[:, middle - period // 2 - 1 : middle + period // 2 + 1]).max(axis=1)
         quietness = 2 - loudness * (1 + voicing_threshold) / max(silence_threshold, 1e-30)
         unvoiced = voicing_threshold + np.maximum(0, quietness)
-        strengths[first : first + len(block), 0] = unvoiced
-        # No voiced candidate exceeds 1, so the best path is sure to avoid the other frames.
-        open_frames = np.flatnonzero(unvoiced < 1 + 2 * switch_cost)
-        spectra = rfft(padded[open_frames])
-        spectra *= spectra.conj()
-        _compiled(_find_candidates)(
-            irfft(spectra, size),
-            taper_correlation,
-            _interpolators(),
-            (rate / ceiling, rate / floor_hz, voicing_threshold / 2, float(octave_cost)),
-            first + open_frames,
-            octaves,
-            strengths,
-            found,
-        )
+        # The best path avoids whatever gains by a detour through "unvoiced", and no peak exceeds 1.
+        heard = np.flatnonzero(unvoiced < 1 + 2 * switch_cost)
+        if not len(heard):
+            return [[]] * len(block)
+        correlations = _autocorrelations(frames[heard], period) / taper_correlation
+        rows, lags, heights = _peaks(correlations, rate / ceiling, voicing_threshold / 2)
+        owners, octaves = heard[rows], np.log2(lags * ceiling / rate)
+        gains = heights - octave_cost * octaves - unvoiced[owners]
+        order = np.lexsort((-gains, owners))
+        order = order[gains[order] > -2 * switch_cost]
+        found = list(zip(octaves[order].tolist(), gains[order].tolist(), strict=True))
+        edges = np.searchsorted(owners[order], np.arange(len(block) + 1)).tolist()
+        return [found[first : min(stop, first + candidates - 1)] for first, stop in pairwise(edges)]
 
-    path = np.zeros(count, np.intp)
-    came_from = np.zeros((count, candidates), np.uint8)
-    totals = np.zeros((2, candidates))
-    _compiled(_best_path)(
-        octaves, strengths, found, jump_cost, switch_cost, totals, came_from, path
-    )
-    hz = ceiling * np.exp2(-octaves[np.arange(count), path], dtype=float)
-    return PitchTrack(times, np.where(path > 0, hz, np.nan))
+    block_frames = max(1, int(_BLOCK_VALUES / max(len(taper), step * rate)))
+    blocks = (starts[first : first + block_frames] for first in range(0, count, block_frames))
+    path = _best_path(chain.from_iterable(map(voiced_candidates, blocks)), jump_cost, switch_cost)
+    return PitchTrack(times, ceiling * np.exp2(-np.array(path)))
 
 
 @lru_cache(maxsize=16)
-def _window(length: int, period: int) -> tuple[Array, int, Array]:
-    """A Hann window, an FFT size that keeps the wanted lags from wrapping round, and the
-    window's own normalised autocorrelation at those lags.
-    """
-    from scipy.fft import irfft, next_fast_len, rfft
+def _window(length: int, period: int) -> tuple[Array, Array]:
+    """A Hann window and its own autocorrelation.
 
-    taper = np.hanning(length + 2)[1:-1]
-    lags = period + _DEPTH + 3
-    size = next_fast_len(length + lags, real=True)
-    correlation = irfft(np.abs(rfft(taper, size)) ** 2, size)[:lags]
-    return taper.astype(np.float32), size, (correlation / correlation[0]).astype(np.float32)
+    It is padded to a size that is quick to transform, and keeps those lags from wrapping round.
+    """
+    least = length + period + _DEPTH + 2
+    size = min(odd << (least // odd).bit_length() for odd in (1, 3, 5, 9, 15, 27))
+    taper = np.pad(np.hanning(length + 2)[1:-1], (0, size - length))
+    return taper.astype(np.float32), _autocorrelations(taper[None], period)[0].astype(np.float32)
 
 
 @cache
 def _interpolators() -> Array:
-    """Windowed sinc weights of the lags around a peak, for each fraction from -1 to 1."""
-    fractions = np.linspace(-1, 1, 2 * _PHASES + 1)
-    distance = np.arange(-_DEPTH, _DEPTH + 1) - fractions[:, None]
+    """(lags, fractions): windowed sinc weights around a peak, for fractions from -1 to 1."""
+    distance = np.arange(-_DEPTH, _DEPTH + 1)[:, None] - np.linspace(-1, 1, 2 * _PHASES + 1)
     weights = np.sinc(distance) * np.cos(np.pi / 2 * np.minimum(1, abs(distance) / _DEPTH)) ** 2
-    return (weights / weights.sum(axis=1, keepdims=True)).astype(np.float32)
+    return (weights / weights.sum(axis=0)).astype(np.float32)
 
 
-@cache
-def _compiled(loop: Callable[..., None]) -> Callable[..., None]:
-    """One of the loops below as machine code. They allocate nothing, so they compile quickly."""
-    from numba import njit
-
-    try:
-        return njit(nogil=True, fastmath=True, error_model="numpy", cache=True)(loop)
-    except RuntimeError:  # no folder for the cache is writable
-        return njit(nogil=True, fastmath=True, error_model="numpy")(loop)
+def _autocorrelations(frames: Array, period: int) -> Array:
+    """As shares of each frame's energy, from `_DEPTH` lags before 0 to as many past the period."""
+    spectra = np.fft.rfft(frames, norm="ortho")  # as in `arrays.spectra`, a factor keeps float32
+    spectra *= spectra.conj()
+    products = np.fft.irfft(spectra, frames.shape[1], out=frames)
+    wanted = np.hstack([products[:, -_DEPTH:], products[:, : period + _DEPTH + 2]])
+    return wanted / np.maximum(products[:, :1], 1e-20)
 
 
-def _cut_frames(
-    signal: Array, starts: Array, taper: Array, period: int, frames: Array, loudness: Array
-) -> None:
-    """Fill in each tapered frame, less its local mean, and its peak over the middle period."""
-    middle = len(taper) // 2
-    for index in range(len(starts)):
-        source, frame = signal[starts[index] :], frames[index]
-        around = source[middle - period : middle + period]
-        total = np.float32(0)
-        for i in range(len(around)):
-            total += around[i]
-        mean = np.float32(total / len(around))
-        for i in range(len(taper)):
-            frame[i] = (source[i] - mean) * taper[i]
-        centre = frame[middle - period // 2 - 1 : middle + period // 2 + 1]
-        peak = np.float32(0)
-        for i in range(len(centre)):
-            peak = max(peak, abs(centre[i]))
-        loudness[index] = peak
+def _peaks(correlations: Array, shortest: float, weakest: float) -> tuple[Array, Array, Array]:
+    """The row, the exact lag and the height of each peak."""
+    flat, width = correlations.ravel(), correlations.shape[1]
+    before, at, after = flat[:-2], flat[1:-1], flat[2:]
+    starts = np.flatnonzero((at > weakest) & (at > before) & (at >= after)) + 1 - _DEPTH
+    lags = starts % width
+    starts = starts[(lags >= max(2, int(shortest))) & (lags < width - 2 * _DEPTH)]
+    rows, lags = np.divmod(starts, width)
+    around = sliding_frames(flat, 2 * _DEPTH + 1, 1)[starts]
+    # A parabola through whole lags finds the peak roughly, but underrates a sharp one.
+    # A second goes through three interpolated points around it.
+    shift, _ = _vertex(*around.T[_DEPTH - 1 : _DEPTH + 2])
+    phase = ((shift + 1) * _PHASES + 0.5).astype(np.intp)
+    fine = around @ _interpolators()
+    nudge, heights = _vertex(*fine[np.arange(len(fine)), phase + np.array([[-1], [0], [1]])])
+    lags = lags - 1 + (phase + nudge) / _PHASES
+    kept = lags >= shortest
+    # Heights over 1 come from dividing by the window's correlation; they are no better.
+    return rows[kept], lags[kept], (heights / np.maximum(heights, 1) ** 2)[kept]
 
 
-def _find_candidates(
-    correlations: Array,
-    taper_correlation: Array,
-    interpolators: Array,
-    settings: tuple[float, float, float, float],
-    frames: Array,
-    octaves: Array,
-    strengths: Array,
-    found: Array,
-) -> None:
-    """Fill in the strongest peaks of each frame's autocorrelation."""
-    shortest, longest, weakest, octave_cost = settings
-    room = octaves.shape[1]
-    for index in range(len(frames)):
-        frame, r = frames[index], correlations[index]
-        energy = r[0]
-        if energy < 1e-20:
-            continue
-        for lag in range(len(taper_correlation)):
-            r[lag] /= energy * taper_correlation[lag]
-        for lag in range(max(2, int(shortest)), int(longest) + 2):
-            if not ((r[lag] > weakest) & (r[lag] > r[lag - 1]) & (r[lag] >= r[lag + 1])):
-                continue
-            # A parabola through whole lags finds the peak roughly, but underrates a sharp one.
-            # A second goes through three interpolated points around it.
-            shift = (r[lag + 1] - r[lag - 1]) / (2 * (2 * r[lag] - r[lag - 1] - r[lag + 1]))
-            phase = min(max(int((shift + 1) * _PHASES + 0.5), 1), 2 * _PHASES - 1)
-            left = top = right = np.float32(0)
-            for tap in range(2 * _DEPTH + 1):
-                value = r[abs(lag + tap - _DEPTH)]
-                left += value * interpolators[phase - 1, tap]
-                top += value * interpolators[phase, tap]
-                right += value * interpolators[phase + 1, tap]
-            bend = max(float(2 * top - left - right), 1e-12)
-            nudge = min(max(float(right - left) / (2 * bend), -1.0), 1.0)
-            height = top + (right - left) * nudge / 4
-            exact_lag = lag - 1 + (phase + nudge) / _PHASES
-            if exact_lag < shortest:
-                continue
-            octave = math.log2(exact_lag / shortest)
-            # Heights over 1 come from dividing by the window's correlation; they are no better.
-            strength = (height if height <= 1 else 1 / height) - octave_cost * octave
-
-            slot = found[frame]
-            if slot < room:
-                found[frame] += 1
-            else:
-                slot = 1
-                for other in range(2, room):
-                    if strengths[frame, other] < strengths[frame, slot]:
-                        slot = other
-                if strengths[frame, slot] >= strength:
-                    continue
-            octaves[frame, slot], strengths[frame, slot] = octave, strength
+def _vertex(left: Array, top: Array, right: Array) -> tuple[Array, Array]:
+    """The place, from -1 to 1, and the height of the top of a parabola through three points."""
+    slope = right - left
+    place = (slope / (2 * np.maximum((top - left) + (top - right), 1e-12))).clip(-1, 1)
+    return place, top + slope * place / 4
 
 
 def _best_path(
-    octaves: Array,
-    strengths: Array,
-    found: Array,
-    jump_cost: float,
-    switch_cost: float,
-    totals: Array,
-    came_from: Array,
-    path: Array,
-) -> None:
-    """Fill in the candidates with the most strength less the costs of moving between them."""
-    for frame in range(len(path)):
-        now, before = frame % 2, 1 - frame % 2
-        for new in range(found[frame]):
-            best = -1e30 if frame else 0.0
-            for old in range(found[frame - 1] if frame else 0):
-                if old and new:
-                    cost = jump_cost * abs(octaves[frame, new] - octaves[frame - 1, old])
-                else:
-                    cost = switch_cost if old or new else 0.0
-                if totals[before, old] - cost > best:
-                    best, came_from[frame, new] = totals[before, old] - cost, old
-            totals[now, new] = best + strengths[frame, new]
-    last = len(path) - 1
-    for candidate in range(found[last]):
-        if totals[last % 2, candidate] > totals[last % 2, path[last]]:
-            path[last] = candidate
-    for frame in range(last, 0, -1):
-        path[frame - 1] = came_from[frame, path[frame]]
+    frames: Iterable[list[_Candidate]], jump_cost: float, switch_cost: float
+) -> list[float]:
+    """Each frame's octaves, or NaN, on the path with the most gain less the costs of its moves.
+
+    Few candidates survive a frame, so plain Python is faster here than NumPy.
+    """
+    # A path is its total, its last octaves, and the path that led there.
+    unvoiced: _Path = (0.0, math.nan, None)
+    voiced: list[_Path] = []
+    for candidates in frames:
+        onset = unvoiced[0] - switch_cost if unvoiced[2] else 0.0  # the first frame is no switch
+        extended, stay, source = [], unvoiced[0], unvoiced
+        for octaves, gain in candidates:
+            best, origin = onset, unvoiced
+            for path in voiced:
+                if (total := path[0] - jump_cost * abs(octaves - path[1])) > best:
+                    best, origin = total, path
+            extended.append((best + gain, octaves, origin))
+        for path in voiced:
+            if path[0] - switch_cost > stay:
+                stay, source = path[0] - switch_cost, path
+        unvoiced, voiced = (stay, math.nan, source), extended
+    last, track = max([unvoiced, *voiced], key=itemgetter(0)), []
+    while last[2]:
+        track.append(last[1])
+        last = last[2]
+    return track[::-1]
