@@ -1,7 +1,7 @@
 """Trying each cue on each label, and saying what was found and what could not be checked."""
 
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from functools import partial
 from typing import Literal
 
@@ -14,7 +14,7 @@ from kouyin.audit.sample import Contrast, Speaker, contrasts, draw, group_speake
 from kouyin.audit.separation import Trial, trials
 from kouyin.corpus import Clip
 from kouyin.decision.hierarchy import Hierarchy
-from kouyin.words import notice
+from kouyin.words import Notice, notice
 from kouyin.workers import Progress, local_workers, quiet, single_blas
 
 Severity = Literal["confound", "suspect", "unchecked"]
@@ -41,6 +41,11 @@ class Finding:
     """Sentences for a person. They hold no speaker id, path or prompt: models keep them."""
     severity: Severity = "confound"
     """Shown beyond chance; nearly perfect, but it could be luck; or a check that was not made."""
+    notice: Notice | None = field(default=None, compare=False, repr=False)
+    """What `text` says, for wording in another language."""
+
+    def to_dict(self) -> dict[str, str]:
+        return {"kind": self.kind, "text": self.text, "severity": self.severity}
 
     @property
     def casts_doubt(self) -> bool:
@@ -149,8 +154,8 @@ def _finding(trial: Trial, severity: Severity, ids: bool) -> Finding:
     evidence = notice(reason, right=trial.right, sizes=contrast.sizes, **sides)
     claim = notice(f"audit_{severity}", **sides)
     reason = f"audit_{trial.kind.replace(' ', '_')}"
-    text = str(notice(reason, claim=claim, evidence=evidence, **trial.difference))
-    return Finding(trial.kind, text, severity)
+    found = notice(reason, claim=claim, evidence=evidence, **trial.difference)
+    return Finding(trial.kind, str(found), severity, found)
 
 
 def _gaps(every: Sequence[Contrast], traits: Sequence[Sequence[Traits]]) -> Iterator[Finding]:
@@ -173,5 +178,5 @@ def _gaps(every: Sequence[Contrast], traits: Sequence[Sequence[Traits]]) -> Iter
 
 
 def _unchecked(kind: str, **facts: object) -> Finding:
-    text = str(notice(f"audit_unchecked_{kind.replace(' ', '_')}", **facts))
-    return Finding(kind, text, "unchecked")
+    gap = notice(f"audit_unchecked_{kind.replace(' ', '_')}", **facts)
+    return Finding(kind, str(gap), "unchecked", gap)

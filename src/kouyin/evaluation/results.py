@@ -100,8 +100,9 @@ class Evaluation:
     def to_dict(self) -> dict[str, Any]:
         """Every figure, ready for JSON."""
         plain = {name: getattr(self, name) for name in ("protocol", "labels", "clips", "speakers")}
-        for name in ("scores", "comparisons", "findings"):
+        for name in ("scores", "comparisons"):
             plain[name] = [asdict(item) for item in getattr(self, name)]
+        plain["findings"] = [finding.to_dict() for finding in self.findings]
         skipped = [{"path": s.path, "origin": s.origin, "reason": s.reason} for s in self.skipped]
         return plain | {"skipped": skipped}
 

@@ -104,7 +104,7 @@ def train(
         **_summary(dataset),
         "seed": int(seed),
         "validation": _validation(decision, trials, chosen.has_own_rule) if tried else None,
-        "findings": [asdict(finding) for finding in findings],
+        "findings": [finding.to_dict() for finding in findings],
     }
     return Model(scorer, decision, index, training, held_out(decision, trials) if tried else {})
 
