@@ -43,6 +43,12 @@ def test_takes_the_same_steps_as_scikit_learn(rows):
     assert np.mean(mixture.tokens(rows) == stock.predict(rows.astype(float))) > 0.999
 
 
+def test_batches_reach_the_likelihood_of_whole_steps(rows):
+    start = fit_gmm(rows, 12, 0, iterations=0)
+    whole = refine(start, rows, 20).log_likelihood(rows)
+    assert start.log_likelihood(rows) < whole - 0.01 < fit_gmm(rows, 12, 0).log_likelihood(rows)
+
+
 def test_same_mixture_with_any_number_of_threads(rows):
     fitted = []
     for count in (1, 3):

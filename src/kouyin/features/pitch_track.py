@@ -202,8 +202,10 @@ def _best_path(
         for octaves, gain in candidates:
             best, origin = onset, unvoiced
             for path in voiced:
-                if (total := path[0] - jump_cost * abs(octaves - path[1])) > best:
-                    best, origin = total, path
+                if path[0] > best:
+                    total = path[0] - jump_cost * abs(octaves - path[1])
+                    if total > best:
+                        best, origin = total, path
             extended.append((best + gain, octaves, origin))
         for path in voiced:
             if path[0] - switch_cost > stay:
