@@ -23,18 +23,16 @@ def cache_folder() -> Path:
 
 
 @contextmanager
-def replacing(path: StrPath, *, durable: bool = True) -> Iterator[Path]:
+def replacing(path: StrPath) -> Iterator[Path]:
     """Yield a scratch path that takes the place of `path` only if the block succeeds.
 
     This is for kouyin's own files. Those that a user names go through `writing`.
     """
     target = Path(path)
-    if durable:  # the others are many and small, and their owner sweeps once for all
-        sweep(target.parent)
+    sweep(target.parent)
     with _part(target, secrets.token_hex(8)) as part:
         yield part
-        if durable:
-            _flush(part)
+        _flush(part)
         part.replace(target)
 
 

@@ -4,6 +4,7 @@ import hashlib
 import json
 import os
 import re
+import secrets
 from collections.abc import Sequence
 from contextlib import suppress
 from dataclasses import asdict, dataclass
@@ -19,10 +20,10 @@ from kouyin.audio import vad
 from kouyin.audio.listening import Listening
 from kouyin.audio.recording import open_file
 from kouyin.errors import KouyinError, UsageError
-from kouyin.files import cache_folder, replacing, sweep
+from kouyin.files import cache_folder
 
 _VERSION = 3  # raise it when decoding, augmentation or an extractor changes its output
-_NAME = re.compile(r"[0-9a-f]{40}|\.[0-9a-f]{16}\.part")  # an entry, or one that 0.1.0 left undone
+_NAME = re.compile(r"[0-9a-f]{40}|\.[0-9a-f]{16}\.part")  # an entry, or one that is not finished
 _HEADER = b'{"__metadata__":{"speech":'
 
 
@@ -80,8 +81,10 @@ class FeatureCache:
         content = safetensors.numpy.save(arrays, {"speech": json.dumps(asdict(speech))})
         try:
             self._folder.mkdir(mode=0o700, parents=True, exist_ok=True)  # features betray speech
-            with replacing(self._path(key), durable=False) as scratch:
-                scratch.write_bytes(content)
+            # No lock, which would cost more than a short clip's features. Trimming clears parts.
+            (part := self._folder / f".{secrets.token_hex(8)}.part").write_bytes(content)
+            with suppress(FileNotFoundError):  # another run has cleared the cache
+                part.replace(self._path(key))
         except OSError as error:
             raise KouyinError(
                 f"cannot write features to {self._folder} ({error.strerror}): "
@@ -90,7 +93,6 @@ class FeatureCache:
 
     def trim(self) -> None:
         """Delete the least recently used entries that are over the limit."""
-        sweep(self._folder)
         room = self._limit
         for _, size, path in sorted(_entries(), reverse=True):
             room -= size
@@ -113,7 +115,6 @@ def clear_cache() -> int:
     --------
     >>> freed = kouyin.clear_cache()
     """
-    sweep(_folder())
     entries = _entries()
     for *_, path in entries:
         path.unlink(missing_ok=True)
