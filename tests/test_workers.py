@@ -1,11 +1,23 @@
+import os
 import subprocess
 import sys
 import threading
 from concurrent.futures import CancelledError
 
+import psutil
 import pytest
 
-from kouyin.workers import cancelled_by, check_cancelled, cores, limit_workers, local, local_workers
+from kouyin.errors import KouyinError
+from kouyin.workers import (
+    cancelled_by,
+    check_cancelled,
+    cores,
+    limit_workers,
+    local,
+    local_workers,
+    open_workers,
+)
+from kouyin.workers.processes import FEWEST_ITEMS
 
 
 @pytest.mark.parametrize("leaving", [KeyboardInterrupt, GeneratorExit, ValueError])
@@ -50,6 +62,35 @@ with w.limit_workers(1):
     with w.local_workers():
         assert {b["num_threads"] for b in threadpoolctl.threadpool_info()} == {1}"""
     subprocess.run([sys.executable, "-c", program], check=True)
+
+
+@pytest.mark.parametrize(("count", "processes"), [(FEWEST_ITEMS - 1, 0), (3 * FEWEST_ITEMS, 2)])
+def test_many_light_jobs_get_processes_and_keep_their_order(count, processes):
+    before = set(psutil.Process().children())
+    with open_workers(2, light=True) as workers:
+        (_, failed), *rest = workers.submit_all(int, ["x", *map(str, range(count - 1))])
+        assert len(set(psutil.Process().children()) - before) == processes
+        assert isinstance(failed.exception(), ValueError)
+        assert [(item, f.result()) for item, f in rest] == [(str(n), n) for n in range(count - 1)]
+    assert set(psutil.Process().children()) == before
+
+
+def test_a_process_may_print_but_its_death_stops_the_run():
+    with open_workers(2, light=True) as workers:
+        assert set(workers.map(print, range(FEWEST_ITEMS))) == {None}
+        with pytest.raises(KouyinError, match="died"):
+            list(workers.map(os._exit, [1] * FEWEST_ITEMS))
+
+
+def test_processes_need_no_main_guard_and_end_quietly_with_their_caller(tmp_path):
+    (script := tmp_path / "script.py").write_text("""import os, time, kouyin.workers as w
+print("once", flush=True)
+with w.open_workers(2, light=True) as workers:
+    for _ in workers.map(time.sleep, [0.01] * 1000):
+        os._exit(0)""")
+    # This waits until every process has closed its standard error.
+    done = subprocess.run([sys.executable, script], capture_output=True, text=True, timeout=60)
+    assert (done.stdout, done.stderr) == ("once\n", "")
 
 
 V1 = {"cpu/cpu.cfs_period_us": "100000"}

@@ -10,6 +10,7 @@ from kouyin import Listening
 from kouyin.batch import identify_all
 from kouyin.errors import EncoderError, UsageError
 from kouyin.model.scorer import Scorer
+from kouyin.workers import processes
 
 
 def test_results_are_those_of_identify_in_order(model, model_file, clips):
@@ -17,6 +18,14 @@ def test_results_are_those_of_identify_in_order(model, model_file, clips):
     assert list(identify_all(given, model)) == [model.identify(path) for path in given]
     (result,) = identify_all(Path(clips[0]), model=model_file, listening=Listening(channel=0))
     assert result == model.identify(clips[0], channel=0)
+
+
+def test_processes_give_the_results_of_threads(model, clips, monkeypatch):
+    given = [*clips[:4], "missing.wav"]
+    expected = list(identify_all(given, model, workers=2))
+    monkeypatch.setattr(processes, "FEWEST_ITEMS", 2)
+    monkeypatch.setattr(Scorer, "score", None)  # so that no thread can do the work
+    assert list(identify_all(given, model, workers=2)) == expected
 
 
 def test_bad_priors_are_refused_at_the_call(model):

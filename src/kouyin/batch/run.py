@@ -14,6 +14,7 @@ from kouyin.corpus import Clip, Layout
 from kouyin.decision.decision import Priors
 from kouyin.errors import UsageError
 from kouyin.files import StrPath
+from kouyin.methods.contract import are_light
 from kouyin.model import Model, load
 from kouyin.result import Result
 from kouyin.words import PYTHON, Wording
@@ -173,7 +174,8 @@ class Batch:
             return
         progress, done = self.progress if total > 1 else quiet, 0
         identifier = Identifier(self.model, self.listening, self.by_speaker, self.wording)
-        with open_workers(self.workers, self.scheduler) as workers:
+        light = are_light(self.model.method.streams.values())
+        with open_workers(self.workers, self.scheduler, light=light) as workers:
             with limit_workers(self.workers):
                 self.model.method.prepared(self.progress)
             progress("Identifying", done, total)

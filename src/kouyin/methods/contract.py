@@ -1,7 +1,7 @@
 """What a method is: it extracts features from a segment of speech, fits, and scores."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import asdict, dataclass, replace
 from typing import Any, ClassVar, Protocol
 
@@ -76,6 +76,11 @@ class Examples:
             parts.append(values)
             room -= len(values)
         return np.concatenate(parts, dtype=np.float32)
+
+
+def are_light(extractors: Iterable[Extractor]) -> bool:
+    """Whether all have a true `light`: each is many short calls, which threads hardly help."""
+    return all(getattr(extractor, "light", False) for extractor in extractors)
 
 
 def label_shares(targets: Array) -> Array:

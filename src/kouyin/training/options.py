@@ -13,6 +13,7 @@ from kouyin.audio.listening import Listening
 from kouyin.corpus import Clip, Layout, read_corpora
 from kouyin.errors import check_range
 from kouyin.files import StrPath
+from kouyin.methods.contract import are_light
 from kouyin.training.dataset import Dataset
 from kouyin.training.extraction import CachedClip, FeatureSpec, extract
 from kouyin.training.feature_cache import FeatureCache
@@ -60,7 +61,8 @@ class DataOptions:
     def extract(
         self, wanted: Sequence[tuple[Clip, Listening]], specs: Sequence[FeatureSpec], step: str
     ) -> list[CachedClip]:
-        with open_workers(self.workers, self.scheduler) as workers:
+        light = are_light(spec.extractor for spec in specs)
+        with open_workers(self.workers, self.scheduler, light=light) as workers:
             return extract(wanted, specs, workers, self.progress, step)
 
     @contextmanager

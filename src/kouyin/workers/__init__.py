@@ -1,6 +1,7 @@
 """Spreading work over cores or a cluster, with a bounded amount in flight."""
 
-from contextlib import AbstractContextManager
+from collections.abc import Iterator
+from contextlib import ExitStack, contextmanager
 from importlib.util import find_spec
 
 from kouyin.errors import UsageError
@@ -15,6 +16,7 @@ from kouyin.workers.local import (
     quiet,
     single_blas,
 )
+from kouyin.workers.processes import Processes
 
 __all__ = [
     "Progress",
@@ -30,16 +32,23 @@ __all__ = [
 ]
 
 
+@contextmanager
 def open_workers(
-    count: int | None = None, scheduler: str | None = None
-) -> AbstractContextManager[Workers]:
-    """The workers of the Dask scheduler at that address, or else local ones."""
+    count: int | None = None, scheduler: str | None = None, *, light: bool = False
+) -> Iterator[Workers]:
+    """The workers of the Dask scheduler at that address, or else local ones.
+
+    `light` jobs hold Python's lock for much of their time, so a long run of them gets processes.
+    """
     if scheduler is None:
-        return local_workers(count)
+        with local_workers(count) as threads, ExitStack() as stack:
+            yield Processes(threads.executor, threads.count, stack) if light else threads
+        return
     if not find_spec("distributed"):
         raise UsageError(
             "a scheduler needs Dask: pip install '.[cluster]' in kouyin's source folder"
         )
     from kouyin.workers.cluster import cluster_workers
 
-    return cluster_workers(scheduler, count)
+    with cluster_workers(scheduler, count) as cluster:
+        yield cluster

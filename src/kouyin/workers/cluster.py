@@ -24,6 +24,7 @@ from distributed.client import ClosedClientError
 from kouyin.errors import AudioError, KouyinError, UsageError
 from kouyin.words import Notice, notice
 from kouyin.workers.local import Item, Outcome, Workers
+from kouyin.workers.processes import Done, as_future, attempt
 
 _CONNECT_SECONDS = 5
 _ANSWER_SECONDS = 120  # a scheduler that is silent for longer is frozen
@@ -33,8 +34,6 @@ _LOST = (OSError, CancelledError, ClosedClientError)
 _LOG = logging.getLogger("kouyin")
 
 _Job = Callable[[Any], Any]
-_Done = tuple[Any, Exception | None, float]
-"""What a job returned, what it raised, and the seconds that it took."""
 
 _SOURCES = sorted(p for p in Path(__file__).parents[1].rglob("*") if p.suffix in (".py", ".toml"))
 SOURCE_DIGEST = hashlib.sha256("".join(p.read_text("utf-8") for p in _SOURCES).encode()).digest()
@@ -66,18 +65,10 @@ def _plugin(job: _Job) -> distributed.WorkerPlugin:
     return Plugin()
 
 
-def run(job: _Job, items: list[Any]) -> tuple[list[_Done], list[str]]:
+def run(job: _Job, items: list[Any]) -> tuple[list[Done], list[str]]:
     """On a worker: what came of each item, and which of their files could not be read."""
-
-    def attempt(item: Any) -> _Done:
-        began = time.monotonic()
-        try:
-            return job(item), None, time.monotonic() - began
-        except Exception as error:
-            return None, error, time.monotonic() - began
-
     unreadable = _unreadable(items)  # before and after, since a mount may come or go meanwhile
-    return list(map(attempt, items)), unreadable + _unreadable(items)
+    return [attempt(job, item) for item in items], unreadable + _unreadable(items)
 
 
 def _unreadable(item: object) -> list[str]:
@@ -111,7 +102,7 @@ class _Task:
     future: distributed.Future = field(init=False)
     allowed: set[str] | None = None
     """The workers that may run it, once some are excluded."""
-    done: list[_Done] | None = None
+    done: list[Done] | None = None
     """Empty if Dask gave up, after the task was on several workers when they died."""
 
 
@@ -162,14 +153,14 @@ class _Dispatcher:
         self._poll(task)
         return task.done is not None
 
-    def alone(self, job: _Job, item: Any) -> _Done:
+    def alone(self, job: _Job, item: Any) -> Done:
         """Dask blames all that a dead worker held. Only running alone shows the culprit."""
         for task in list(self.tasks):
             self._wait(task)
         done = self._wait(self.submit(_Task(job, [item])))
         return done[0] if done else (None, AudioError(notice("worker_crashed")), 1)
 
-    def _wait(self, task: _Task) -> list[_Done] | None:
+    def _wait(self, task: _Task) -> list[Done] | None:
         while not self.finishes_soon(task):
             self.usable()
         return task.done
@@ -242,10 +233,7 @@ class _Cluster(Workers):
             # Short clips travel together, so that the scheduler sees at most 100 tasks a second.
             each = sum(seconds for *_, seconds in done) / len(done)
             size = min(2 * size, _MOST_IN_A_TASK, 1 + int(max(0.25, threads / 100) / (each + 1e-6)))
-            for item, (value, error, _) in zip(task.items, done, strict=True):
-                future: Future[Outcome] = Future()
-                future.set_exception(error) if error else future.set_result(value)
-                yield item, future
+            yield from zip(task.items, map(as_future, done), strict=True)
 
 
 @contextmanager

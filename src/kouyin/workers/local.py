@@ -162,6 +162,15 @@ class _SingleBlas:
 single_blas = _SingleBlas()
 
 
+@cache
+def keep_freed_memory() -> None:
+    """Stop glibc from giving back every array of a few megabytes, only to fault it in again.
+
+    That took a fifth of the time on short clips. It keeps twice the largest block yet freed.
+    """
+    bytes(8 << 20)
+
+
 class _Threads(ThreadPoolExecutor):
     """Runs each job in the context of its caller, until `stop` is set."""
 
@@ -181,6 +190,7 @@ def local_workers(count: int | None = None) -> Iterator[Workers]:
     """Threads of this process: by default, one a core. An exception cancels their jobs."""
     count = min(count or cores(), _LIMIT.get())
     threads = _Threads(count)
+    keep_freed_memory()
     with single_blas:
         try:
             yield Workers(threads, count)

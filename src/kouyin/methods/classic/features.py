@@ -1,6 +1,7 @@
 """The features of the two papers. An extractor's fields are its settings."""
 
-from dataclasses import asdict, dataclass
+from dataclasses import dataclass
+from typing import ClassVar
 
 import numpy as np
 
@@ -13,6 +14,7 @@ from kouyin.methods.contract import Extractor, Method
 class MfccFrames:
     """A row for each frame, by `kouyin.features.mfcc`. The defaults are Hou's: HTK's MFCC_E_D."""
 
+    light: ClassVar = True
     window_ms: float = 20.0
     step_ms: float = 10.0
     channels: int = 20
@@ -27,7 +29,7 @@ class MfccFrames:
     deltas: int = 1
 
     def __call__(self, samples: Samples) -> Array:
-        settings = asdict(self)
+        settings = dict(vars(self))
         if self.energy == "none":
             settings["energy"] = None
         return mfcc(samples, RATE, **settings)
@@ -40,6 +42,7 @@ class PitchShapes:
     The settings are those of `kouyin.features.pitch` and `contours`, with Praat's defaults.
     """
 
+    light: ClassVar = True
     floor_hz: float = 75.0
     ceiling_hz: float = 600.0
     pitch_step_ms: float = 10.0
@@ -52,7 +55,7 @@ class PitchShapes:
     min_frames: int = 5
 
     def trace(self, samples: Samples) -> tuple[PitchTrack, Contours]:
-        settings = asdict(self)
+        settings = dict(vars(self))
         step_ms, min_frames = settings.pop("pitch_step_ms"), settings.pop("min_frames")
         track = pitch(samples, RATE, step_ms=step_ms, **settings)
         return track, contours(track, min_frames=min_frames)
