@@ -12,11 +12,25 @@ from pathlib import Path
 from kouyin.files import cache_folder
 
 KOUYIN = [sys.executable, "-m", "kouyin"]
+# Feeds 16 kHz WAV files as live calls in packets of 20 ms, and prints the CPU time a second.
+STREAM = """
+import sys, time, kouyin
+model, packets, start = kouyin.load(), 0, time.process_time()
+for path in sys.argv[1:]:
+    stream, audio = model.stream(), open(path, "rb")
+    audio.seek(44)
+    while packet := audio.read(640):
+        stream.feed(packet)
+        packets += 1
+    stream.finish()
+print((time.process_time() - start) / packets * 50)
+"""
 
 
 @dataclass(frozen=True)
 class Run:
     seconds: float
+    cpu: float
     mib: float
     output: str
 
@@ -26,12 +40,13 @@ _MEASURE = """
 import resource, subprocess, sys, time
 start = time.perf_counter()
 status = subprocess.run(sys.argv[1:]).returncode
-print(time.perf_counter() - start, resource.getrusage(resource.RUSAGE_CHILDREN).ru_maxrss, status)
+used = resource.getrusage(resource.RUSAGE_CHILDREN)
+print(time.perf_counter() - start, used.ru_utime + used.ru_stime, used.ru_maxrss, status)
 """
 
 
 def run(*command, status=0, **environment):
-    """Wall time, peak memory and stdout of a whole process."""
+    """Wall time, CPU time, peak memory (of its largest process) and stdout of a command."""
     done = subprocess.run(
         [sys.executable, "-c", _MEASURE, *map(str, command)],
         capture_output=True,
@@ -39,10 +54,10 @@ def run(*command, status=0, **environment):
         text=True,
     )
     output, _, last = done.stdout.rstrip().rpartition("\n")
-    seconds, peak, ended = map(float, last.split())
+    seconds, cpu, peak, ended = map(float, last.split())
     if status is not None and ended != status:
         raise SystemExit(f"failed: {' '.join(map(str, command))[:300]}\n{done.stderr[-2000:]}")
-    return Run(seconds, peak / (2**20 if sys.platform == "darwin" else 2**10), output)
+    return Run(seconds, cpu, peak / (2**20 if sys.platform == "darwin" else 2**10), output)
 
 
 def timed(job, *arguments):
@@ -68,10 +83,11 @@ def show(name, value, *, least=None, most=None, unit=""):
     print(f"{name:58} {value:8.4g}{unit} {verdict}", flush=True)
 
 
-def choose(parser, parts):
+def choose(parser, parts, prepare=lambda args: None):
     """Run the parts that the command line names, or all of them."""
     parser.add_argument("--only", nargs="+", choices=list(parts), default=list(parts))
     args = parser.parse_args()
+    prepare(args)
     for name in args.only:
         print(f"\n{name}", flush=True)
         parts[name](args)

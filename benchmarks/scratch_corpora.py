@@ -10,10 +10,10 @@ from kouyin.audio.recording import Recording
 from kouyin.corpus import read_corpus
 
 
-def decoded(corpus, step=1, seconds=None):
+def decoded(corpus, step=1, seconds=None, count=None):
     """Every `step`-th clip with its samples: all of them, or `seconds` from the middle."""
     clips = []
-    for clip in list(read_corpus(corpus))[::step]:
+    for clip in list(read_corpus(corpus))[:count:step]:
         samples = np.concatenate(list(Recording(clip.path).samples()))
         spare = max(0, len(samples) - int(seconds * RATE)) // 2 if seconds else 0
         clips.append((clip, samples[spare : len(samples) - spare]))

@@ -11,20 +11,12 @@ import sys
 from contextlib import contextmanager
 from functools import cache
 
-from common import KOUYIN, choose, cold_cache, run, timed
+from common import KOUYIN, STREAM, choose, cold_cache, run, timed
 from scratch_corpora import decoded, write_corpus, write_long
 from service import post, serving
 
 import kouyin
 from kouyin import methods
-
-STREAM = """
-stream, audio = kouyin.load().stream(), open(path, "rb")
-audio.seek(44)
-while packet := audio.read(640):
-    stream.feed(packet)
-stream.finish()
-"""
 
 
 def row(name, interface, seconds, mib):
@@ -36,8 +28,8 @@ def command(name, *words, **options):
     row(name, "command", took.seconds, took.mib)
 
 
-def python(name, code, path, **environment):
-    took = run(sys.executable, "-c", f"import kouyin; path = {str(path)!r}\n{code}", **environment)
+def python(name, code, path, **env):
+    took = run(sys.executable, "-c", f"import kouyin; path = {str(path)!r}\n{code}", path, **env)
     row(name, "Python", took.seconds, took.mib)
 
 
