@@ -3,25 +3,8 @@ from contextlib import suppress
 
 import numpy as np
 import pytest
+from calling import dial, mulaw, remaining
 from websockets.exceptions import ConnectionClosed, InvalidStatus
-from websockets.sync.client import connect
-
-
-def dial(client, query="", **options):
-    return connect(f"ws://{client.base_url.netloc.decode()}/stream?{query}", proxy=None, **options)
-
-
-def remaining(call):
-    events = []
-    with suppress(ConnectionClosed):
-        while True:
-            events.append(json.loads(call.recv(60)))
-    return events
-
-
-def mulaw(samples):
-    level = np.log1p(255 * np.abs(samples)) / np.log(256) * 127
-    return (~(level.astype(np.uint8) | (samples < 0).astype(np.uint8) << 7)).tobytes()
 
 
 def test_a_call_gets_updates_one_signal_and_the_result_of_the_file(serve, model, speech):
@@ -59,7 +42,7 @@ def test_a_fast_sender_of_g711_loses_nothing(serve, model, speech, size):
         ("rate=8000", None, "rate"),
         ("encoding=opus", None, "unknown encoding"),
         ("priors=east=1", None, "east"),
-        ("", "hello", "binary"),
+        ("channel=right", None, "channels=2"),
         ("encoding=f32le", b"\xff" * 64000, "NaN"),
     ],
     ids=lambda value: str(value)[:16],
@@ -100,7 +83,7 @@ def test_calls_are_guarded(serve):
             call.send("end")
             assert remaining(call)[0]["event"] == "final"
     for options, status in [
-        ({}, 401),
+        ({"subprotocols": ["kouyin"]}, 401),
         ({"subprotocols": ["kouyin", "bearer.61"]}, 401),
         (header | {"origin": "https://other.example"}, 403),
     ]:

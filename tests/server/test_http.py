@@ -9,8 +9,10 @@ from contextlib import closing
 import numpy as np
 import pytest
 import voices
+from calling import mulaw
 
 from kouyin.model.scorer import Scorer
+from kouyin.result import FIELDS
 
 
 def refused(reply, status, words=""):
@@ -58,6 +60,28 @@ def test_bad_requests_get_an_error_result(serve, wav):
         refused(client.post("/identify", content=audio, headers={"Content-Type": kind}), 400)
     refused(client.get("/identify"), 405)
     refused(client.get("/nowhere"), 404)
+
+
+def test_a_form_is_read_by_its_name_and_may_hold_a_file_of_the_largest_size(serve, model, speech):
+    client, audio = serve(max_megabytes=0.048), mulaw(speech[::2])
+    assert client.get("/limits").json()["max_bytes"] == len(audio)
+    reply = client.post("/identify", files={"file": ("a.ulaw", audio)})
+    assert reply.json() == model.identify(audio, encoding="mulaw").to_dict() | {"path": "a.ulaw"}
+
+
+def test_messages_come_in_chinese_with_the_same_reason(serve):
+    client, signed = serve(token="t", max_megabytes=0.1), {"Authorization": "Bearer t"}
+    for reason, query, request in [
+        ("wrong_token", "", {}),
+        ("forbidden", "", {"headers": {"Host": "other.example"}}),
+        ("wrong_request", "&start=x", {"headers": signed}),
+        ("empty_file", "", {"headers": signed}),
+        ("too_large", "", {"headers": signed, "content": bytes(100_001)}),
+        ("not_speech", "&sample_rate=8000", {"headers": signed, "content": bytes(16000)}),
+    ]:
+        for language in ("en", "zh"):
+            result = client.post(f"/identify?lang={language}{query}", **request).json()
+            assert (result["reason"], result["message"].isascii()) == (reason, language == "en")
 
 
 def test_size_duration_and_time_are_limited(serve, wav):
@@ -136,4 +160,17 @@ def test_the_token_guards_all_but_health_and_the_pages(serve, model):
 def test_the_reference_is_whole_and_offline(serve):
     page = serve().get("/docs").text
     assert all(word in page for word in ("POST /identify", "max_speech", "503", "too_short"))
+    assert all(word in page for word in ("curl", "/stream", "confident", "32 MB", "/calls/{id}"))
     assert not re.search(r"https?://|<script", page)
+
+
+def test_the_schema_is_that_of_what_is_sent(serve, wav):
+    client = serve()
+    whole = client.get("/openapi.json")
+    assert not re.search("notices|ValidationError", whole.text)
+    schema = whole.json()["components"]["schemas"]["Result"]
+    assert schema["properties"].keys() == set(FIELDS) - {"speaker", "clips"}  # of batch runs only
+    assert all(field["description"] for field in schema["properties"].values())
+    assert client.post("/identify").json().keys() == set(schema["required"])
+    full = client.post("/identify?channel=0&start=1&end=5", content=wav.read_bytes()).json()
+    assert full.keys() <= schema["properties"].keys()

@@ -8,6 +8,15 @@ from kouyin.cli.terminal import note, progress_bars
 from kouyin.errors import KouyinError
 from kouyin.server.settings import Settings
 
+_NEEDED = (
+    "cachetools",
+    "fastapi",
+    "prometheus_client",
+    "python_multipart",
+    "uvicorn",
+    "websockets",
+)
+
 
 def serve(
     *,
@@ -29,11 +38,17 @@ def serve(
     max_megabytes: Annotated[float, Option(help="Of one upload.")] = Settings.max_megabytes,
     max_seconds: Annotated[float, Option(help="Of audio in one upload.")] = Settings.max_seconds,
     timeout: Annotated[
-        float, Option(metavar="SECONDS", help="For an upload to arrive, and for an idle call.")
+        float, Option(metavar="SECONDS", help="For a stalled upload, and for an idle call.")
     ] = Settings.timeout,
+    max_hold: Annotated[
+        float, Option(metavar="SECONDS", help="For a telephone call on hold.")
+    ] = Settings.max_hold,
+    log: Annotated[
+        bool, Option("--log", help="Print a line of JSON for each result. It holds no audio.")
+    ] = False,
 ) -> None:
     """Answer over HTTP, take live calls, and serve a page for the microphone."""
-    if not all(map(find_spec, ("fastapi", "python_multipart", "uvicorn", "websockets"))):
+    if not all(map(find_spec, _NEEDED)):
         raise KouyinError(
             "serving needs more packages: pip install '.[server]' in kouyin's source folder"
         )
@@ -49,6 +64,8 @@ def serve(
         max_megabytes=max_megabytes,
         max_seconds=max_seconds,
         timeout=timeout,
+        max_hold=max_hold,
+        log=log,
     )
     with bind(host, port, may_expose=bool(token) or no_token) as listener:
         model = load(model_file)

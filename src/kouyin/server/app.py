@@ -1,115 +1,124 @@
 """The routes of the service."""
 
-from collections.abc import AsyncIterator
+from collections.abc import AsyncIterator, Callable
 from contextlib import asynccontextmanager
 from dataclasses import replace
-from functools import partial
 from importlib.metadata import version
 from typing import Annotated, Any
 
-from fastapi import FastAPI, Query, Request, WebSocket
+from fastapi import FastAPI, Path, Query, Request, Response, WebSocket
 from fastapi.exceptions import RequestValidationError
+from fastapi.responses import PlainTextResponse
+from prometheus_client import CONTENT_TYPE_PLAIN_0_0_4, generate_latest
 from starlette.exceptions import HTTPException
+from starlette.requests import ClientDisconnect
 
 from kouyin.audio.recording import Recording
 from kouyin.errors import KouyinError
 from kouyin.model import Model
-from kouyin.result import Result
-from kouyin.server.call import take_call
-from kouyin.server.capacity import Capacity
+from kouyin.server import reference
+from kouyin.server.call import Call
 from kouyin.server.guard import Guard, Linger
 from kouyin.server.pages import add_pages
-from kouyin.server.protocol import HTTP, Reply, UploadOptions, refusal
+from kouyin.server.protocol import Options, Reply, UploadOptions, wording
+from kouyin.server.service import Service
 from kouyin.server.settings import Settings
-from kouyin.server.upload import read_upload
-from kouyin.workers import cores
+from kouyin.server.upload import Upload, read_upload, while_awaited
 
-_DESCRIPTION = """\
-Tells which accent speech sounds like, never where a person is from. Every refusal is a result \
-whose status is "error". If the server has a token, send "Authorization: Bearer TOKEN".
-
-Live calls use the WebSocket /stream, with the options sample_rate, encoding and priors. Send \
-headerless mono audio as binary messages, then the text "end". Each reply is JSON with an event \
-(update, confident, final or error) and a result."""
-_FILE = {"type": "string", "format": "binary"}
-_BODIES = {
-    "application/octet-stream": {"schema": _FILE},
-    "multipart/form-data": {"schema": {"type": "object", "properties": {"file": _FILE}}},
-}
-_REPLIES = {
-    200: "The audio was read. The result's status says what came of it.",
-    400: "An option or the form is wrong.",
-    401: "The token is missing or wrong.",
-    403: "The request came from another site's page, or named an unknown host.",
-    408: "The upload took too long.",
-    413: "The body is too large, or the audio too long.",
-    422: "The body is not audio that can be read.",
-    503: "The queue is full. Try again after the seconds in Retry-After.",
-}
 # FastAPI would hand requests to any OpenTelemetry exporter that the environment sets up.
 _NO_TELEMETRY: Any = dict.fromkeys(("tracing", "metrics", "logs", "auto_configure"), False)
 
 
 def create_app(model: Model, settings: Settings) -> FastAPI:
-    workers = settings.workers or cores()
-    uploads = Capacity(workers, workers + settings.queue)
-    calls = Capacity(workers, settings.max_calls)
+    service = Service(model, settings)
+    monitor = service.monitor
 
     @asynccontextmanager
     async def lifespan(_: FastAPI) -> AsyncIterator[None]:
-        with uploads.threads, calls.threads:
+        with service.uploads.threads, service.calls.threads:
             yield
-
-    async def refuse(_: Request, error: Exception) -> Reply:
-        return refusal(error)
 
     app = FastAPI(
         title="kouyin",
         version=version("kouyin"),
-        description=_DESCRIPTION,
+        description=reference.DESCRIPTION,
         docs_url=None,  # the stock pages load scripts from a CDN
         redoc_url=None,
+        servers=[{"url": "."}],  # a proxy may add a prefix
         telemetry=_NO_TELEMETRY,
         lifespan=lifespan,
         exception_handlers=dict.fromkeys(
-            (HTTPException, RequestValidationError, KouyinError, Exception), refuse
+            (HTTPException, RequestValidationError, KouyinError, Exception), service.refuse
         ),
     )
-    app.add_middleware(Guard, settings=settings)
+    app.add_middleware(Guard, settings=settings, refuse=service.refuse)
     app.add_middleware(Linger)
     add_pages(app)
+    reference.add_reference(app, settings)
 
-    @app.post(
-        "/identify",
-        responses={code: {"description": text, "model": Result} for code, text in _REPLIES.items()},
-        openapi_extra={"requestBody": {"required": True, "content": _BODIES}},
-    )
-    async def identify(request: Request, options: Annotated[UploadOptions, Query()]) -> Reply:
-        """Judge one recording: the body itself, or the one file of a form."""
+    async def judge(request: Request, options: Options, job: Callable[[Upload], Any]) -> Response:
+        """Reply with what `job` makes of the upload on a thread: a result, or a list of them."""
+        route = request.scope["route"].name
+        try:
+            with service.uploads.place():  # before the body is read, or bodies would fill memory
+                upload = await read_upload(request, settings, type(options).model_fields)
+                with monitor.delay.labels(route).time():
+                    made = await while_awaited(request, service.uploads.run(lambda: job(upload)))
+        except ClientDisconnect:
+            monitor.abandoned.inc()
+            return Response(status_code=400)
+        results = made if isinstance(made, list) else [made]
+        rows = [replace(r, path=upload.name).worded(wording(request)).to_dict() for r in results]
+        for row in rows:
+            monitor.record(route, row)
+        if rows[0]["status"] == "error":
+            return Reply(rows[0], 413 if rows[0]["reason"] == "too_large" else 422)
+        return Reply(rows if isinstance(made, list) else rows[0])
+
+    @app.post("/identify", **reference.IDENTIFY)
+    async def identify(request: Request, options: Annotated[UploadOptions, Query()]) -> Response:
+        """Judge one recording: the body itself, or the file of a form. A form's file is read by
+        its name, so that call.ulaw needs no option."""
         listening, priors = options.listening(settings.max_seconds), options.priors_by_label()
         model.decision.hierarchy.priors(priors)  # refuse bad ones before the work
-        with uploads.place():  # before the body is read, or waiting bodies would fill memory
-            audio, name = await read_upload(request, settings)
-            with audio:
-                recording = Recording(audio, listening, name)
-                scored = await uploads.run(partial(model.scorer.score, recording))
-        place: dict[str, Any] = recording.place | {"path": name}
-        result = replace(model.decide([scored], priors), **place).worded(HTTP)
-        failed = 413 if result.reason == "too_large" else 422
-        return Reply(result.to_dict(), failed if result.status == "error" else 200)
+
+        def job(upload: Upload) -> Any:
+            recording = Recording(upload.audio, listening, upload.name)
+            return replace(model.decide([model.scorer.score(recording)], priors), **recording.place)
+
+        return await judge(request, options, job)
 
     @app.websocket("/stream")
     async def stream(socket: WebSocket) -> None:
-        await take_call(socket, model, calls, settings.timeout)
+        await Call(socket, service).take()
+
+    @app.get("/calls/{id:path}", **reference.CALLS)
+    async def calls(
+        request: Request, id: Annotated[str, Path(description="As the call named itself.")]
+    ) -> Reply:
+        """The latest result of a live call, or the last of one that has just ended."""
+        result = service.recent.latest(id).worded(wording(request))
+        return Reply(result.to_dict(), headers={"Cache-Control": "no-store"})
 
     @app.get("/model", name="model")
     async def describe() -> Reply:
         """The model's labels, settings, training data and validation figures."""
         return Reply(model.describe())
 
-    @app.get("/health")
+    @app.get("/metrics", response_class=PlainTextResponse)
+    async def metrics() -> Response:
+        """For Prometheus: results by status and reason, delays, queues and calls."""
+        return Response(generate_latest(monitor.registry), media_type=CONTENT_TYPE_PLAIN_0_0_4)
+
+    @app.get("/limits", **reference.PUBLIC)
+    async def limits() -> Reply:
+        """An upload's max_bytes and max_seconds, and its timeout. It needs no token."""
+        names = ("max_bytes", "max_seconds", "timeout")
+        return Reply({name: getattr(settings, name) for name in names})
+
+    @app.get("/health", **reference.PUBLIC)
     async def health() -> Reply:
-        """Answers once the model is ready. It needs no token."""
+        """Answers once the model is ready, whatever the Host. It needs no token."""
         return Reply({"status": "ok"})
 
     return app

@@ -1,122 +1,150 @@
-"""A live call on a WebSocket: binary audio and then "end" in, JSON events out."""
+"""A live call from its first frame to its last answer."""
 
 import asyncio
+import logging
+import time
 from collections import deque
 from contextlib import suppress
+from dataclasses import replace
 
-from fastapi import HTTPException, WebSocket, WebSocketDisconnect
+from fastapi import WebSocket, WebSocketDisconnect
 from pydantic import ValidationError
 
-from kouyin.arrays import RATE
-from kouyin.audio.listening import ENCODINGS, Listening
-from kouyin.errors import KouyinError, UsageError
-from kouyin.model import Model
-from kouyin.result import Result, to_json
-from kouyin.server.capacity import Capacity
-from kouyin.server.protocol import HTTP, CallOptions, failure
+from kouyin.errors import KouyinError
+from kouyin.result import Result
+from kouyin.server.caller import Caller
+from kouyin.server.line import Line
+from kouyin.server.protocol import CallOptions, failure, wording
+from kouyin.server.service import Service
+from kouyin.words import notice
 
-MAX_MESSAGE = 1 << 20
 # Seconds of audio in one turn on a thread: enough to be worth the trip, too few to stall others.
 _LEAST, _MOST = 0.25, 10
 _NORMAL, _REFUSED, _TRY_LATER = 1000, 1008, 1013
 
 
-async def take_call(socket: WebSocket, model: Model, capacity: Capacity, timeout: float) -> None:
-    # Accept first: a browser is not told why a handshake was refused.
-    await socket.accept("kouyin" if "kouyin" in socket.scope.get("subprotocols", ()) else None)
-    with suppress(WebSocketDisconnect, TimeoutError):
-        try:
-            with capacity.place():
-                options = CallOptions.model_validate(dict(socket.query_params))
-                call = _Call(socket, model, options, capacity, timeout)
-                result = await call.hold()
-            event, code = call.event("final", result), _NORMAL
-        except (KouyinError, HTTPException, ValidationError) as error:
-            status, result = failure(error)
-            event = to_json({"event": "error", "result": result.to_dict()})
-            code = _TRY_LATER if status == 503 else _REFUSED
-        async with asyncio.timeout(timeout):
-            await socket.send_text(event)
-            await socket.close(code)
-
-
-class _Call:
+class Call:
     """Audio piles up while a thread is busy, so a call that falls behind catches up in one step."""
 
-    def __init__(
-        self,
-        socket: WebSocket,
-        model: Model,
-        options: CallOptions,
-        capacity: Capacity,
-        timeout: float,
-    ) -> None:
-        form = Listening(options.sample_rate, options.encoding)
-        rate, encoding = form.sample_rate or RATE, form.encoding or "s16le"
-        self._stream = model.stream(rate, encoding, priors=options.priors_by_label())
-        self._socket, self._capacity, self._timeout = socket, capacity, timeout
-        self._second = rate * ENCODINGS[encoding]  # bytes
-        self._batches: deque[bytes] = deque()
+    def __init__(self, socket: WebSocket, service: Service) -> None:
+        self._line, self._service = Line(socket, service.settings), service
+        self._batches: deque[tuple[float, bytes]] = deque()  # with the time of arrival
         self._arrived, self._taken = asyncio.Event(), asyncio.Event()
-        self._ended = False
+        self._flushed = self._idle = False
+        self.latest = service.model.decide([])
 
-    async def hold(self) -> Result:
+    async def take(self) -> None:
+        line, service, code = self._line, self._service, _NORMAL
+        event: dict[str, object] = {}
+        try:
+            await line.answer()
+            with service.calls.place():
+                await self._judge()
+            if self._idle:  # the evidence stays for a lookup
+                wait = notice("call_idle", seconds=line.patience)
+                code, error = _REFUSED, KouyinError(notice("timed_out", wait=wait))
+                event = {"event": "error", "result": failure(line.socket, error)[1].to_dict()}
+            else:
+                event = self._event("final")
+        except WebSocketDisconnect:
+            pass
+        except Exception as error:  # even a fault of ours must not hang up on the caller
+            if not isinstance(error, KouyinError | ValidationError):
+                logging.getLogger("uvicorn.error").exception("A call failed")
+            await line.await_opening()
+            status, result = failure(line.socket, error)
+            self._keep(result)
+            code = _TRY_LATER if status == 503 else _REFUSED
+            event = {"event": "error", "result": self.latest.to_dict()}
+        finally:
+            service.recent.end(line.ids, self)
+        service.monitor.record("stream", self.latest.to_dict())
+        service.monitor.calls.labels(line.opening.platform).inc()
+        with suppress(WebSocketDisconnect):
+            if event:
+                await line.send(event)
+            await line.close(code)
+
+    async def _judge(self) -> None:
+        line, audio = self._line, bytearray()
+        self._caller = self._new_caller()  # wrong options are refused before any audio
+        self._register()
+        await self._receive(audio, 1)
+        if line.opening.options:
+            self._caller = self._new_caller()
         try:
             async with asyncio.TaskGroup() as tasks:
-                tasks.create_task(self._listen())
+                tasks.create_task(self._listen(audio))
                 tasks.create_task(self._answer())
         except ExceptionGroup as group:
             raise group.exceptions[0] from None
-        return await self._capacity.run(self._stream.finish)
+        with self._service.monitor.delay.labels("stream").time():
+            self._keep(await self._service.calls.run(self._caller.finish))
 
-    def event(self, name: str, result: Result) -> str:
-        seconds = round(self._stream.seconds, 2)
-        return to_json(
-            {"event": name, "audio_seconds": seconds, "result": result.worded(HTTP).to_dict()}
-        )
+    def _new_caller(self) -> Caller:
+        stated = self._line.opening.options
+        options = CallOptions.model_validate(dict(self._line.socket.query_params) | stated)
+        is_sure = "sample_rate" in stated and self._line.opening.platform != "other"
+        return Caller(self._service.model, options, doubt_rate=not is_sure)
 
-    async def _listen(self) -> None:
-        size, audio = round(_LEAST * self._second), bytearray()
-        while not self._ended:
+    def _register(self) -> None:
+        self._keep(self.latest)
+        self._service.recent.begin(self._line.ids, self)
+
+    def _keep(self, result: Result) -> None:
+        name = next(iter(self._line.ids), None)
+        self.latest = replace(result, id=name).worded(wording(self._line.socket))
+
+    def _event(self, name: str) -> dict[str, object]:
+        seconds = round(self._caller.seconds, 2)
+        return {"event": name, "audio_seconds": seconds, "result": self.latest.to_dict()}
+
+    async def _receive(self, audio: bytearray, size: int) -> None:
+        """Add to `audio` until it has `size` bytes, or the call is over."""
+        line, since = self._line, asyncio.get_running_loop().time()
+        try:
+            while len(audio) < size and not (line.ended or self._idle):
+                opening = line.opening
+                async with asyncio.timeout_at(since + line.patience):
+                    audio += await line.receive()
+                if line.opening is not opening:
+                    self._register()
+        except TimeoutError:
+            self._idle = True
+        if line.hung_up and not line.ids:  # nobody could ask for a last result
+            raise WebSocketDisconnect
+
+    async def _listen(self, audio: bytearray) -> None:
+        size = self._caller.size_of(_LEAST)
+        while not self._flushed:
             await self._receive(audio, size)
-            while len(audio) >= size or (audio and self._ended):
-                self._batches.append(bytes(audio[:size]))
+            self._flushed = self._line.ended or self._idle
+            while len(audio) >= size or (audio and self._flushed):
+                self._batches.append((time.monotonic(), bytes(audio[:size])))
                 del audio[:size]
             self._arrived.set()
             while len(self._batches) >= _MOST / _LEAST:  # TCP then holds back a fast sender
                 self._taken.clear()
                 await self._taken.wait()
 
-    async def _receive(self, audio: bytearray, size: int) -> None:
-        try:
-            async with asyncio.timeout(self._timeout):
-                while len(audio) < size and not self._ended:
-                    message = await self._socket.receive()
-                    if message["type"] == "websocket.disconnect":
-                        raise WebSocketDisconnect
-                    if (text := message.get("text")) not in (None, "end"):
-                        raise UsageError('send audio as binary messages, and then the text "end"')
-                    audio += message.get("bytes") or b""
-                    self._ended = text == "end"
-        except TimeoutError:
-            raise UsageError(f"no audio came for {self._timeout:g} s") from None
-
     async def _answer(self) -> None:
         announced = None
-        while self._batches or not self._ended:
+        while self._batches or not self._flushed:
             if not self._batches:
                 self._arrived.clear()
                 await self._arrived.wait()
                 continue
-            result = await self._capacity.run(self._feed)
+            arrival = self._batches[0][0]
+            result = await self._service.calls.run(self._feed)
             self._taken.set()
             if result:
+                self._keep(result)
+                self._service.monitor.delay.labels("stream").observe(time.monotonic() - arrival)
                 name = "update" if result.accent in (None, announced) else "confident"
                 announced = result.accent or announced
-                async with asyncio.timeout(self._timeout):  # a client may never read
-                    await self._socket.send_text(self.event(name, result))
+                await self._line.send(self._event(name))
 
     def _feed(self) -> Result | None:
         """Runs on a thread, and takes what has arrived by the time that its turn comes."""
         count = min(len(self._batches), round(_MOST / _LEAST))
-        return self._stream.feed(b"".join(self._batches.popleft() for _ in range(count)))
+        return self._caller.feed(b"".join(self._batches.popleft()[1] for _ in range(count)))

@@ -13,7 +13,7 @@ from kouyin.arrays import RATE
 from kouyin.errors import KouyinError, UsageError
 from kouyin.model import Model
 from kouyin.server.app import create_app
-from kouyin.server.call import MAX_MESSAGE
+from kouyin.server.line import MAX_MESSAGE
 from kouyin.server.settings import Settings
 from kouyin.workers import single_blas
 
@@ -48,7 +48,9 @@ def create_server(model: Model, settings: Settings) -> uvicorn.Server:
         access_log=False,
         ws_max_size=MAX_MESSAGE,
         ws_per_message_deflate=False,
-        ws_ping_interval=None,  # a pong would wait behind queued audio, and idle calls end anyway
+        # Pings keep a held call open through proxies, and show TCP when its other end has died.
+        ws_ping_interval=20,
+        ws_ping_timeout=None,  # a pong would wait behind queued audio
         timeout_graceful_shutdown=round(settings.timeout) + 1,
     )
     return uvicorn.Server(config)

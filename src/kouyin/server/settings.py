@@ -22,13 +22,20 @@ class Settings:
     max_seconds: float = 600
     """Of decoded audio in one upload."""
     timeout: float = 30
-    """Seconds that an upload may take to arrive, and that a call may send no audio."""
+    """Seconds that an upload may stall, and that a call may send no audio."""
+    max_hold: float = 3600
+    """Seconds that a telephone call may send no audio."""
+    log: bool = False
 
     def __post_init__(self) -> None:
         if self.token is not None and not re.fullmatch(r"[!-~]+", self.token):
             raise UsageError("the token must be ASCII letters, digits or signs, with no spaces")
-        for name in ("max_megabytes", "max_seconds", "timeout"):
+        for name in ("max_megabytes", "max_seconds", "timeout", "max_hold"):
             if not 0 < getattr(self, name) < math.inf:
                 raise UsageError(f"{name.replace('_', '-')} must be a number above 0")
         if bad := [name for name in self.hosts if not re.fullmatch(r"[\w.-]+", name)]:
             raise UsageError(f"give a host's name alone, with no scheme or port, not {bad[0]!r}")
+
+    @property
+    def max_bytes(self) -> int:
+        return round(self.max_megabytes * 1e6)

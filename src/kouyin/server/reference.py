@@ -1,0 +1,111 @@
+"""The OpenAPI schema, and the /docs page that is rendered from it."""
+
+from pathlib import Path
+from typing import Any, get_type_hints
+
+from fastapi import FastAPI
+from fastapi.responses import HTMLResponse
+from jinja2 import Template
+from pydantic import BaseModel, ConfigDict, Field, create_model
+
+from kouyin import result
+from kouyin.server import line, recent
+from kouyin.server.protocol import CallOptions
+from kouyin.server.settings import Settings
+
+DESCRIPTION = """\
+Tells which accent speech sounds like, never where a person is from. Every refusal is a result \
+whose status is "error". Live calls use the WebSocket /stream, which /docs describes."""
+_RESULT = {
+    "path": "The name of a form's file, or null.",
+    "id": "The call's id, if it has one.",
+    "channel": "The channel that was asked for or judged, from 0.",
+    "start": "As asked for, in seconds.",
+    "end": "As asked for, in seconds.",
+    "status": "Only ok has an accent. With uncertain, no label is likely enough; unfamiliar "
+    "audio is unlike the model's training speech.",
+    "accent": "The finest label that is likely enough, such as south or south/southeast.",
+    "confidence": "The probability of that label.",
+    "speech_seconds": "How much speech was heard.",
+    "message": "The reason and any warnings, for a person to read.",
+    "reason": "Why there is no answer, as a stable code for a program: low_confidence, "
+    "several_voices, wrong_sample_rate, too_large, busy and so on.",
+    "unfamiliar_seconds": "How much of the speech was left out of the vote.",
+    "probabilities": "Of the finest labels, highest first. They sum to 1, or there are none.",
+}
+_REFUSALS = {
+    400: "An option or the form is wrong.",
+    401: "The token is missing or wrong.",
+    403: "The request came from another site's page, or named an unknown host.",
+    408: "The upload stalled.",
+    413: "The body is too large, or the audio too long.",
+    422: "The body is not audio that can be read.",
+    503: "The queue is full. Try again after the seconds in Retry-After.",
+}
+_HEADERS = {"Content-Security-Policy": "default-src 'self'; frame-ancestors 'none'"}
+
+
+def _as_sent(record: type, meanings: dict[str, str]) -> type[BaseModel]:
+    """The schema of a record's `to_dict`, which leaves out optional fields that are None."""
+    kinds = get_type_hints(record)
+    fields: dict[str, Any] = {
+        name: (kinds[name], Field(None if name in result.OPTIONAL_FIELDS else ..., description=why))
+        for name, why in meanings.items()
+    }
+    return create_model(record.__name__, __config__=ConfigDict(extra="forbid"), **fields)
+
+
+_Result = _as_sent(result.Result, _RESULT)
+
+
+def _replies(model: Any, success: str, refusals: dict[int, str]) -> dict[int, Any]:
+    failures = {code: {"description": why, "model": _Result} for code, why in refusals.items()}
+    return {200: {"description": success, "model": model}} | failures
+
+
+def _body(**parts: dict[str, str]) -> dict[str, Any]:
+    file = {"type": "string", "format": "binary"}
+    form = {"type": "object", "properties": {"file": file, **parts}, "required": ["file"]}
+    kinds = {"application/octet-stream": {"schema": file}, "multipart/form-data": {"schema": form}}
+    return {"requestBody": {"required": True, "content": kinds}}
+
+
+IDENTIFY: dict[str, Any] = {
+    "responses": _replies(_Result, "The audio was read: see the result's status.", _REFUSALS),
+    "openapi_extra": _body(),
+}
+CALLS: dict[str, Any] = {
+    "responses": _replies(
+        _Result,
+        "The result, which is no_speech until the caller has spoken.",
+        {401: _REFUSALS[401], 404: "No live or recent call has this id."},
+    )
+}
+PUBLIC: dict[str, Any] = {"openapi_extra": {"security": []}}
+
+
+def add_reference(app: FastAPI, settings: Settings) -> None:
+    template = Template(Path(__file__).with_suffix(".html").read_text("utf-8"), autoescape=True)
+    stock = app.openapi
+
+    def schema() -> dict[str, Any]:
+        whole = stock()
+        # FastAPI assumes its own 422 for a wrong option, which is never sent.
+        for operation in (each for path in whole["paths"].values() for each in path.values()):
+            if "HTTPValidationError" in str(operation["responses"].get("422")):
+                del operation["responses"]["422"]
+        for name in ("HTTPValidationError", "ValidationError"):
+            whole["components"]["schemas"].pop(name, None)
+        if settings.token:
+            ways = {way: {"type": "http", "scheme": way} for way in ("bearer", "basic")}
+            whole["components"]["securitySchemes"] = ways
+            whole["security"] = [{way: []} for way in ways]
+        return whole
+
+    app.openapi = schema  # type: ignore[method-assign]
+
+    @app.get("/docs", include_in_schema=False)
+    async def docs() -> HTMLResponse:
+        known = {"settings": settings, "call_options": CallOptions.model_fields}
+        page = template.render(schema(), **known, line=line, recent=recent)
+        return HTMLResponse(page, headers=_HEADERS)
