@@ -17,10 +17,10 @@ def connection(client):
 def test_metrics_and_the_log_tell_of_results_and_hold_no_secret(serve, wav, speech, capsys):
     client = serve(token="s3cret", log=True)
     assert client.get("/metrics").status_code == 401
-    client.headers["Authorization"] = "Bearer s3cret"
+    client.headers.update(signed := {"Authorization": "Bearer s3cret"})
     client.post("/identify", files={"file": (wav.name, wav.read_bytes())})
     client.post("/identify")
-    with dial(client, "id=a%0Ab", additional_headers=client.headers) as call:
+    with dial(client, "id=a%0Ab", additional_headers=signed) as call:
         call.send(s16le(speech))
         call.recv(60)
         assert metric(client, "kouyin_clients", kind="call") == 1
