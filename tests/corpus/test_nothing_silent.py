@@ -89,7 +89,7 @@ def test_speaker_folders_never_become_labels(make, listed, told):
     ("table", "cause"),
     [
         ({"c/metadata.xls": ""}, "xlsx or CSV"),
-        ({"c/metadata.parquet": ""}, "xlsx or CSV"),
+        ({"c/metadata.parquet": ""}, "damaged"),
         ({"c/speakers.xls": ""}, "xlsx or CSV"),
         ({"c/speakers.xlsx": "x"}, "damaged"),
         ({"c/who.csv": "speaker,accent\n7,n\n"}, "leading zeros"),

@@ -19,13 +19,17 @@ def show_evaluation(found: "Evaluation", swept: Sequence[str] = ()) -> None:
     if not found.findings:
         say("Audit: it made every check, and found no confound.")
     say(f"{found.protocol} {found.speakers} speakers, {found.clips} clips.")
+    tried = [
+        [t["name"], interval(**t["per_clip"]), "picked" * t["picked"]] for t in evaluation["sweep"]
+    ]
+    _section("Balanced accuracy that settings were picked by", ["", "per clip", ""], tried)
     _show_accuracy(scores, "accuracy")
     if scores[0]["broad_accuracy"]:
         _show_accuracy(scores, "broad_accuracy")
     _section(
         "Recall", ["", *labels], [[s["name"], *map(_percent, s["recall"].values())] for s in scores]
     )
-    if swept:
+    if swept and not tried:
         _show_sweep(scores, swept)
     else:
         _show_comparisons(evaluation["comparisons"], labels)
@@ -76,6 +80,7 @@ def _show_sweep(scores: Sequence[Record], swept: Sequence[str]) -> None:
     cells = [[name, *row.values()] for name, row in rows.items()]
     _section("Balanced accuracy per clip", [key, *map(str, values)], cells)
     say("The best of a sweep was picked on the test folds, so it overstates what new speakers get.")
+    say("With --split, it is picked on other speakers than those that are tested.")
 
 
 def _show_comparisons(comparisons: Sequence[Record], labels: Sequence[str]) -> None:

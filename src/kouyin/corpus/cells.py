@@ -3,6 +3,7 @@
 import math
 import re
 import unicodedata
+from collections.abc import Iterable
 from functools import lru_cache
 from pathlib import Path
 from typing import NamedTuple
@@ -40,7 +41,7 @@ class Row(NamedTuple):
     problem: Notice | None = None
 
 
-def to_clip(row: Row, corpus: str) -> Clip:
+def to_clip(row: Row, corpus: str, carried: Iterable[tuple[str, str | None]] = ()) -> Clip:
     """A field that cannot be read becomes the clip's problem."""
     origin, fields, problem = row
     path, label = fields["path"], to_label(fields.get("label", ""))
@@ -70,6 +71,7 @@ def to_clip(row: Row, corpus: str) -> Clip:
         origin=origin,
         problem=problem,
         split=to_label(fields.get("split", "")),
+        input=tuple(carried),
     )
 
 

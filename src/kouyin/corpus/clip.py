@@ -37,6 +37,8 @@ class Clip:
     """Why the entry cannot be used, if the corpus alone shows that."""
     split: str | None = None
     """The part of its corpus that lists it, such as `train`, `dev` or `test`."""
+    input: tuple[tuple[str, str | None], ...] = ()
+    """The name and text of each column that `Layout.carry` names."""
 
     @property
     def is_diarised(self) -> bool:

@@ -18,7 +18,7 @@ _USUAL = {
     "speaker": "speakerid spkid clientid 说话人id 说话人编号 发音人编号 | speaker spk 说话人 "
     "发音人 | speakername | talker | 语者 说话者",
     "gender": "gender | sex | 性别",
-    "text": "text | sentence | transcript | transcription | 文本 | 转写",
+    "text": "text | sentence | transcript | transcription | txt | 文本 | 转写",
     "start": "start starttime starts startsec startseconds begin 开始 开始时间 | startms | offset "
     "| startsample",
     "end": "end endtime ends endsec endseconds stop 结束 结束时间 | endms | endsample",
@@ -51,6 +51,16 @@ def roles_among(cells: Sequence[str], named: Mapping[str, str]) -> set[str]:
     """The roles that a row would fill if it were the header."""
     known = _ROLE_OF | {key(name): role for role, name in named.items() if name}
     return {known[name] for name in map(key, cells) if name in known}
+
+
+def carried(header: Iterable[str], names: Iterable[str]) -> dict[str, str]:
+    """`input.NAME` -> column, for those of `names` that the header has."""
+    columns = {key(column): column for column in header}
+    return {f"input.{name}": columns[key(name)] for name in names if key(name) in columns}
+
+
+def role_of(name: str) -> str:
+    return _ROLE_OF.get(key(name), "")
 
 
 def find_columns(

@@ -8,7 +8,7 @@ from collections.abc import Callable, Container, Iterable, Iterator
 from pathlib import Path
 
 from kouyin.corpus.cells import SPLIT, LabelError, Row, is_audio, prefix, to_label, to_name
-from kouyin.corpus.columns import NoSuchLabelError, find_columns, key
+from kouyin.corpus.columns import NoSuchLabelError, carried, find_columns, key
 from kouyin.corpus.layout import Layout
 from kouyin.errors import CorpusError, UsageError
 from kouyin.words import Notice, notice
@@ -109,6 +109,7 @@ def pattern_rows(root: Path, layout: Layout) -> Iterator[Row]:
             pieces.append(_WILDCARDS.get(token[0]) or re.escape(token[0]))
     regex = re.compile("".join(pieces), re.IGNORECASE)
     columns = find_columns([*dict.fromkeys(groups)], Layout(layout.label).named, pattern)
+    columns |= carried(groups, layout.carry)
     places = {r: [i for i, g in enumerate(groups, 1) if g == name] for r, name in columns.items()}
     any_file = re.search(r"\.\w+$", pattern)  # a suffix that is spelt out need not be on our list
 

@@ -28,6 +28,8 @@ class Layout:
         Labels to use, to leave out, and to rename from old to new. A parent covers its children.
     text_encoding, speaker_table
         The encoding of the tables, and a table with a row for each speaker.
+    carry
+        Columns whose text each result repeats, in its `input`.
     """
 
     label: str | None = None
@@ -38,10 +40,13 @@ class Layout:
     merge: Mapping[str, str] = field(default_factory=dict)
     text_encoding: str | None = None
     speaker_table: StrPath | None = None
+    carry: Sequence[str] = ()
 
     def __post_init__(self) -> None:
         if isinstance(self.keep, str) or isinstance(self.drop, str):
             raise UsageError("keep and drop take a list of labels")
+        names = [self.carry] if isinstance(self.carry, str) else self.carry
+        object.__setattr__(self, "carry", tuple(dict.fromkeys(names)))
         if unknown := self.columns.keys() - ROLES:
             raise UsageError(notice("no_such_role", role=min(unknown), roles=", ".join(ROLES)))
         try:

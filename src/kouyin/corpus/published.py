@@ -3,17 +3,18 @@
 import logging
 import os
 import re
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Sequence
 from functools import cache, lru_cache
-from itertools import islice
+from itertools import chain, islice
 from pathlib import Path
 
 from kouyin.corpus.cells import AMBIGUOUS_TIME, SPLIT, Row, locate, prefix, trim
-from kouyin.corpus.columns import find_columns, key
+from kouyin.corpus.columns import carried, find_columns, key
 from kouyin.corpus.folders import folder_rows
 from kouyin.corpus.layout import Layout
-from kouyin.corpus.tables import lines, open_table
-from kouyin.words import notice
+from kouyin.corpus.splits import role as split_role
+from kouyin.corpus.tables import FRAME, DataFrame, lines, open_table
+from kouyin.words import Notice, notice
 
 _LOG = logging.getLogger("kouyin")
 # The first two digits of China's administrative division codes (GB/T 2260).
@@ -33,25 +34,39 @@ _BIRTHPLACE = re.compile(
     r"|^(?P<old>(?:new_)?taipei|keelung|taoyuan|hsinchu|miaoli|taichung|changhua|nantou|yunlin|chiayi"
     r"|tainan|kaohsiung|pingtung|yilan|hualien|taitung|penghu|kinmen|lienchiang)_(?:city|county)$"
 )
+MANIFEST = re.compile(r"(.*manifest.*\.jsonl?|.*cuts.*\.jsonl|data\.list)(\.gz)?", re.I)
+"""The usual names of NeMo's, lhotse's and WeNet's tables."""
+_SPH2PIPE = re.compile(
+    r"(?:\S*/)?sph2pipe((?:\s+(?:-f\s+\w+|-p|-c\s+[12]))*)\s+([^\s|;&<>$`'\"]+)\s*\|"
+)
 
 
-def table_rows(file: Path, where: str, layout: Layout) -> Iterator[Row]:
+def table_rows(source: Path | DataFrame, where: str, layout: Layout) -> Iterator[Row]:
     """A table with a row for each clip. `where` is its name in messages."""
-    table = open_table(file, layout)
+    table, file = open_table(source, layout), source if isinstance(source, Path) else Path(FRAME)
     columns = find_columns(table.header, layout.named, str(file))
+    columns |= carried(table.header, layout.carry)
+    if layout.label is None and "language" in table.header and "cuts" in file.name:
+        columns.setdefault("label", "language")  # where lhotse's dialect recipes keep theirs
     names = {role: key(name) for role, name in columns.items()}
     times: dict[str, str] = {
         role: names[role] for role in ("start", "end", "duration") if role in names
     }
-    adapt = _common_voice(file, layout, columns) if "clientid" in map(key, table.header) else None
-    base, split = prefix(file.parent), _split_in(f"{file.stem}/{file.absolute().parent.name}")
-    for number, fields, problem in table.records(columns, "path"):
+    is_common_voice = "clientid" in map(key, table.header)
+    adapt = _common_voice(source, file.parent, layout, columns) if is_common_voice else None
+    records = table.records(columns, "path")
+    base, split, first = prefix(file.parent), "", list(islice(records, 20))
+    if isinstance(source, Path):
+        split = split_of(file) or _split_in(file.absolute().parent.name)
+        if MANIFEST.fullmatch(file.name) or file.suffix in (".list", ".gz"):
+            base = _recipe_folder([], file.parent, [fields["path"] for _, fields, _ in first])
+    for number, fields, problem in chain(first, records):
         if adapt:
             adapt(fields)
         if "split" not in fields:
             folders = fields["path"].replace("\\", "/").rpartition("/")[0]
             fields["split"] = split or _split_in(folders, fields.get("speaker"))
-        fields["path"] = locate(base, fields["path"])
+        problem = _locate(base, fields) or problem
         in_samples = bool(times) and _counts_samples(fields, times)
         for role, name in times.items():
             if table.decimal_comma and AMBIGUOUS_TIME.fullmatch(fields[role]):
@@ -64,6 +79,37 @@ def table_rows(file: Path, where: str, layout: Layout) -> Iterator[Row]:
                 else:
                     problem = problem or notice("row_in_samples")
         yield Row(f"{where} row {number}", fields, problem)
+
+
+def _locate(base: str, fields: dict[str, str]) -> Notice | None:
+    """Set the path. No command is run, but a plain one of sph2pipe only names a file and a side."""
+    if command := _SPH2PIPE.fullmatch(fields["path"]):
+        fields["path"] = command[2]
+        if side := re.search(r"-c\s+(\d)", command[1]):
+            fields["channel"] = str(int(side[1]) - 1)
+    elif fields["path"].endswith("|"):
+        return notice("row_is_command")
+    fields["path"] = locate(base, fields["path"])
+    return None
+
+
+def _above(folder: Path) -> list[Path]:
+    return [Path(os.path.normpath(folder.joinpath(*[".."] * steps))) for steps in (1, 2, 3)]
+
+
+def _recipe_folder(likely: Sequence[Path], folder: Path, first: Sequence[str]) -> str:
+    """A toolkit's paths start wherever its recipe ran: find the place that has the first files."""
+
+    def is_there(base: str, fields: dict[str, str]) -> bool:
+        return not _locate(base, fields) and os.path.isfile(fields["path"])  # noqa: PTH113
+
+    places = map(prefix, [*likely, folder, *_above(folder), Path()])
+    return max(places, key=lambda base: sum(is_there(base, {"path": path}) for path in first))
+
+
+def split_of(file: Path) -> str:
+    """The part that a table's name states, as `train.csv` and `cuts_dev.jsonl.gz` do."""
+    return next(filter(SPLIT.fullmatch, re.split(r"[-_.]", file.stem)), "")
 
 
 @lru_cache(4096)
@@ -96,19 +142,20 @@ def _sample_rate(path: str) -> int | None:
 
 
 def _common_voice(
-    file: Path, layout: Layout, columns: dict[str, str]
+    source: Path | DataFrame, folder: Path, layout: Layout, columns: dict[str, str]
 ) -> Callable[[dict[str, str]], None]:
     """Recordings lie in `clips/`, and an accent is a birthplace or else free text."""
-    has_clips = (file.parent / "clips").is_dir()
+    has_clips = (folder / "clips").is_dir()
     has_accents = key(columns.get("label", "")) in ("accent", "accents")
 
     @cache
     def is_relabelled() -> bool:
-        rows = open_table(file, layout).records(columns, "path")
+        rows = open_table(source, layout).records(columns, "path")
         answers = {(row.get("speaker"), row["label"]) for _, row, _ in rows if row["label"]}
         others = sorted(label for _, label in answers if not _BIRTHPLACE.search(label))
         if 2 * len(others) > len(answers):
             return True
+        file = source if isinstance(source, Path) else FRAME
         _LOG.warning(notice("free_text_accents", file=str(file), example=others[0]))
         return False
 
@@ -147,8 +194,7 @@ def aishell3_rows(file: Path, where: str, layout: Layout) -> Iterator[Row]:
 def kaldi_rows(file: Path, where: str, layout: Layout) -> Iterator[Row]:
     """A data directory's `wav.scp` and the files beside it. KeSpeech adds `Metadata/` above."""
     folder = file.parent
-    above = [Path(os.path.normpath(folder.joinpath(*[".."] * steps))) for steps in (1, 2, 3)]
-    roots = [root for root in above if (root / "Metadata").is_dir()]
+    roots = [root for root in _above(folder) if (root / "Metadata").is_dir()]
     # The directory outranks Metadata, and utt2 outranks spk2.
     files = [*(f for root in roots for f in root.glob("Metadata/spk2*")), *sorted(folder.iterdir())]
     maps = {f.name[4:]: f for f in files if re.fullmatch(r"(utt|spk)2(?!spk$|utt$)\w+", f.name)}
@@ -158,24 +204,17 @@ def kaldi_rows(file: Path, where: str, layout: Layout) -> Iterator[Row]:
     joined |= {
         r: maps[name] for r, name in [("gender", "gender"), ("label", label)] if name in maps
     }
+    joined |= {role: maps[name] for role, name in carried(maps, layout.carry).items()}
     joins = [(role, _kaldi_join(path, layout)) for role, path in joined.items()]
-
-    # Paths are relative to wherever the recipe ran: find the place that has the first files.
     first = [audio for _, _, audio in islice(_kaldi_entries(file, layout), 20)]
-    base = max(
-        map(prefix, [*roots, folder, *above, Path()]),
-        key=lambda base: sum(os.path.isfile(locate(base, audio)) for audio in first),  # noqa: PTH113
-    )
-    name = folder.absolute().name
-    split = name if SPLIT.fullmatch(re.split("[-_]", name)[0]) else ""  # as train_phase1
+    base, name = _recipe_folder(roots, folder, first), folder.absolute().name
     for origin, fields, problem in _kaldi_utterances(file, where, layout):
         for role, look_up in joins:
             fields[role] = look_up(fields)
-        if fields["path"].endswith("|"):
-            problem = notice("row_is_command")
-        else:
-            fields["path"] = locate(base, fields["path"])
-        yield Row(origin, fields | {"split": split}, problem)
+            if role == "speaker" and roots and not fields[role]:
+                fields[role] = "".join(_KESPEECH_SPEAKER.findall(fields["path"])[:1])
+        problem = _locate(base, fields) or problem
+        yield Row(origin, fields | {"split": name if split_role(name) else ""}, problem)
 
 
 def _kaldi_utterances(file: Path, where: str, layout: Layout) -> Iterator[Row]:
@@ -219,4 +258,6 @@ def _kaldi_join(file: Path, layout: Layout) -> Callable[[dict[str, str]], str]:
 
 IMPORTERS = {"wav.scp": kaldi_rows, "spk-info.txt": aishell3_rows, "validated.tsv": table_rows}
 """By the name of the file that marks the layout. Any other file is read by `table_rows`."""
-KESPEECH = "Tasks/ASR/*/wav.scp"
+KESPEECH = ("Tasks/ASR", "Tasks/SubdialectID")
+"""The folders that list all of its clips, and those of its official split for accents."""
+_KESPEECH_SPEAKER = re.compile(r"\bAudio/([^/]+)/phase\d/")

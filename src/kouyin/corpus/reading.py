@@ -9,14 +9,15 @@ from dataclasses import replace
 from itertools import islice
 from pathlib import Path
 
-from kouyin.corpus.cells import SPLIT, LabelError, Row, is_audio, to_clip
+from kouyin.corpus.cells import LabelError, Row, is_audio, to_clip
 from kouyin.corpus.clip import Clip
-from kouyin.corpus.columns import NoSuchLabelError, roles_among
+from kouyin.corpus.columns import NoSuchLabelError, role_of, roles_among
 from kouyin.corpus.folders import entries, folder_rows, pattern_rows
 from kouyin.corpus.layout import Layout, Relabelling
-from kouyin.corpus.published import IMPORTERS, KESPEECH, PROVINCES, table_rows
+from kouyin.corpus.published import IMPORTERS, KESPEECH, MANIFEST, PROVINCES, split_of, table_rows
 from kouyin.corpus.speaker_table import SpeakerTable, without_false_ids
-from kouyin.corpus.tables import PROSE, READERS, UNREAD, NoTableError, open_table
+from kouyin.corpus.splits import role
+from kouyin.corpus.tables import FRAME, PROSE, READERS, UNREAD, DataFrame, NoTableError, open_table
 from kouyin.errors import CorpusError
 from kouyin.files import StrPath
 from kouyin.words import notice
@@ -24,8 +25,19 @@ from kouyin.words import notice
 _LOG = logging.getLogger("kouyin")
 _USUAL = Layout()
 
+Source = StrPath | DataFrame
+Sources = Source | Iterable[Source | Clip]
 
-def read_corpus(source: StrPath, layout: Layout = _USUAL) -> Iterator[Clip]:
+
+def several(given: Sources) -> Iterable[Source | Clip]:
+    return [given] if isinstance(given, str | os.PathLike | DataFrame) else given
+
+
+def as_given(source: Source) -> str:
+    return FRAME if isinstance(source, DataFrame) else os.fspath(source)
+
+
+def read_corpus(source: Source, layout: Layout = _USUAL) -> Iterator[Clip]:
     """List a folder or a table, lazily. A label choice that matched nothing raises at the end.
 
     For example, `{clip.speaker for clip in read_corpus("corpus/", Layout(keep=["north"]))}`.
@@ -35,25 +47,25 @@ def read_corpus(source: StrPath, layout: Layout = _USUAL) -> Iterator[Clip]:
     relabelling.check(PROVINCES.values())
 
 
-def read_corpora(sources: Iterable[StrPath], layout: Layout = _USUAL) -> list[Clip]:
+def read_corpora(sources: Iterable[Source], layout: Layout = _USUAL) -> list[Clip]:
     """List the clips of several corpora, without opening their audio.
 
     Parameters
     ----------
     sources, layout
-        Folders and tables, and how to read them. One of them is enough to have `layout.label`.
+        Folders, tables and DataFrames, and how to read them. One is enough to have `layout.label`.
 
     Examples
     --------
     >>> kouyin.read_corpora(["corpus/"])[0].label
     'north'
     """
-    distinct = {os.path.realpath(source): source for source in sources}
+    distinct = {_place(source): source for source in sources}
     names, relabelling = corpus_names(distinct.values()), Relabelling(layout)
     clips: list[Clip] = []
     lacking: dict[str, NoSuchLabelError] = {}
     for place, source in distinct.items():
-        name = names[Path(place)]
+        name = names[place]
         try:
             found = list(_read(source, layout, name))
         except NoSuchLabelError as error:
@@ -62,7 +74,7 @@ def read_corpora(sources: Iterable[StrPath], layout: Layout = _USUAL) -> list[Cl
                 raise next(iter(lacking.values())) from None
             found = list(_read(source, replace(layout, label=None), name))
         if not found:
-            raise CorpusError(f"{source} lists no recordings.")
+            raise CorpusError(f"{as_given(source)} lists no recordings.")
         clips += relabelling.apply(found)
     for name in lacking:
         _LOG.warning(notice("usual_labels_used", corpus=name, name=layout.label))
@@ -70,13 +82,17 @@ def read_corpora(sources: Iterable[StrPath], layout: Layout = _USUAL) -> list[Cl
     return clips
 
 
-def read_inputs(inputs: Iterable[StrPath], layout: Layout = _USUAL) -> Iterator[Clip]:
+def read_inputs(inputs: Iterable[Source], layout: Layout = _USUAL) -> Iterator[Clip]:
     """Expand folders and tables, lazily. Anything else is one clip, with its path as given.
 
     Labels that cannot be read are left out. For example, `read_inputs(["calls/", "a.wav"])`.
     """
     relabelling = Relabelling(layout)
-    for given in (os.fspath(argument) for argument in inputs):
+    for source in inputs:
+        if isinstance(source, DataFrame):
+            yield from relabelling.apply(_read_despite_labels(source, layout))
+            continue
+        given = os.fspath(source)
         # os.path answers False where pathlib raises, as for a name that is too long.
         if not (os.path.isdir(given) or (is_table(given) and os.path.isfile(given))):  # noqa: PTH112, PTH113
             yield Clip(given)
@@ -89,12 +105,12 @@ def read_inputs(inputs: Iterable[StrPath], layout: Layout = _USUAL) -> Iterator[
             yield Clip(given, problem=error.notice)  # a transcript, swept up by `folder/*`
 
 
-def corpus_names(sources: Iterable[StrPath]) -> dict[Path, str]:
+def corpus_names(sources: Iterable[Source]) -> dict[Path, str]:
     """The `Clip.corpus` of each source, by its resolved path. No name is an absolute path.
 
     For example, `/data/a/corpus` and `/data/b/corpus` are `a/corpus` and `b/corpus`.
     """
-    given = {Path(os.path.realpath(source)): source for source in sources}
+    given = {_place(source): source for source in sources}
     uses = Counter(map(_name, given.values()))
     names: dict[Path, str] = {}
     for place, source in sorted(given.items()):
@@ -106,10 +122,18 @@ def corpus_names(sources: Iterable[StrPath]) -> dict[Path, str]:
     return names
 
 
-def _name(source: StrPath, with_parent: bool = False) -> str:
+def _place(source: Source) -> Path:
+    if isinstance(source, DataFrame):
+        return Path(FRAME, str(id(source)))
+    return Path(os.path.realpath(source))
+
+
+def _name(source: Source, with_parent: bool = False) -> str:
+    if isinstance(source, DataFrame):
+        return FRAME
     path = Path(os.path.normpath(Path(source).absolute()))
     path = path.parent if _is_index(path.name) else path
-    name = path.stem if is_table(path.name) else path.name
+    name = Path(path.name.removesuffix(".gz")).stem if is_table(path.name) else path.name
     return f"{path.parent.name}/{name}" if with_parent and path.parent.name else name
 
 
@@ -123,7 +147,7 @@ def _is_index(name: str) -> bool:
     return name in IMPORTERS or (stem == "metadata" and suffix != "json" and is_table(name))
 
 
-def _read_despite_labels(source: str, layout: Layout) -> Iterator[Clip]:
+def _read_despite_labels(source: Source, layout: Layout) -> Iterator[Clip]:
     listed = 0
     try:
         for clip in _read(source, layout, _name(source)):
@@ -137,38 +161,54 @@ def _read_despite_labels(source: str, layout: Layout) -> Iterator[Clip]:
             _LOG.warning(notice("labels_left_out", cause=error.notice))
 
 
-def _read(source: StrPath, layout: Layout, name: str) -> Iterator[Clip]:
-    if not os.fspath(source):
+def _read(source: Source, layout: Layout, name: str) -> Iterator[Clip]:
+    if not as_given(source):
         raise CorpusError(notice("no_corpus", path="''"))
     try:
-        for row in _rows(Path(source), layout):
-            yield to_clip(row, name)
+        for row in _rows(source if isinstance(source, DataFrame) else Path(source), layout):
+            yield to_clip(row, name, _carried(row, layout, source))
     except OSError as error:
-        path = str(error.filename or source)
+        path = str(error.filename or as_given(source))
         raise CorpusError(notice("corpus_not_read", path=path, cause=error.strerror)) from error
 
 
-def _rows(path: Path, layout: Layout) -> Iterator[Row]:
+def _carried(row: Row, layout: Layout, source: Source) -> Iterator[tuple[str, str | None]]:
+    """Where a corpus has no such column, as folders have none, the name may be that of a role."""
+    for name in layout.carry:
+        text = row.fields.get(f"input.{name}", row.fields.get(role_of(name)))
+        if text is None and not row.problem:
+            raise CorpusError(notice("nothing_to_carry", corpus=as_given(source), name=name))
+        yield name, text or None
+
+
+def _rows(source: Path | DataFrame, layout: Layout) -> Iterator[Row]:
     """Choose the importer, and join a table of speakers if there is one."""
     speakers = SpeakerTable(Path(layout.speaker_table), layout) if layout.speaker_table else None
-    root, files = path, []
-    if not path.is_dir():
-        if is_audio(path.name) or not path.is_file():
-            reason = "not_a_corpus" if path.exists() else "no_corpus"
-            raise CorpusError(notice(reason, path=str(path)))
-        root, files = path.parent, [path]
+    root, files = source if isinstance(source, Path) else Path(), []
+    if isinstance(source, DataFrame):
+        pass
+    elif not source.is_dir():
+        if is_audio(source.name) or not source.is_file():
+            reason = "not_a_corpus" if source.exists() else "no_corpus"
+            raise CorpusError(notice(reason, path=str(source)))
+        root, files = source.parent, [source]
     elif not layout.pattern:
-        files = _indexes(root)
+        files = _indexes(root, layout)
         if layout.label == "":
-            files = [file for file in files if file.suffix.lower() not in UNREAD]
+            files = [file for file in files if _can_be_read(file, layout)]
         elif not (files and (speakers or _has_labels(root, files, layout))):
             files, speakers = _survey(root, layout, files, speakers)
 
-    own = layout
+    def listed(layout: Layout) -> Iterator[Row]:
+        if isinstance(source, DataFrame):
+            return table_rows(source, FRAME, layout)
+        return _listed(root, files, layout)
+
+    own, has_table = layout, files or isinstance(source, DataFrame)
     if speakers:
         own = replace(own, speaker_table=speakers.file, label="" if speakers.label else own.label)
-    if files:
-        rows = _listed(root, files, own)
+    if has_table:
+        rows = listed(own)
     elif layout.pattern:
         rows = pattern_rows(root, own)
     else:
@@ -176,15 +216,23 @@ def _rows(path: Path, layout: Layout) -> Iterator[Row]:
     rows = speakers.join(rows) if speakers else rows
     # Speakers whom a folder or the user names are taken at their word.
     named = layout.columns.get("speaker")
-    if not files or (named == "utt2spk" if files[0].name == "wav.scp" else named):
+    if not has_table or (named == "utt2spk" if files and files[0].name == "wav.scp" else named):
         return rows
-    return without_false_ids(rows, lambda: _listed(root, files, replace(own, label="")), path)
+    return without_false_ids(rows, lambda: listed(replace(own, label="")), as_given(source))
 
 
 def _listed(root: Path, files: list[Path], layout: Layout) -> Iterator[Row]:
     for file in files:
         importer = IMPORTERS.get(file.name, table_rows)
         yield from importer(file, file.relative_to(root).as_posix(), layout)
+
+
+def _can_be_read(file: Path, layout: Layout) -> bool:
+    if file.suffix.lower() not in (*UNREAD, ".parquet"):
+        return True
+    with suppress(LabelError):
+        return bool(open_table(file, layout))
+    return False
 
 
 def _has_labels(root: Path, files: list[Path], layout: Layout) -> bool:
@@ -194,22 +242,33 @@ def _has_labels(root: Path, files: list[Path], layout: Layout) -> bool:
         return False
 
 
-def _indexes(folder: Path, depth: int = 3) -> list[Path]:
+def _indexes(folder: Path, layout: Layout, depth: int = 3) -> list[Path]:
     """The folder's own table, or those of its splits, or that of the one folder it wraps."""
     try:
         folders, files = entries(folder)
     except PermissionError:  # reported by the walk
         return []
     found = list(filter(_is_index, files))
-    found = [name for name in found if not name.lower().endswith(UNREAD)] or found[:1]
+    if len(found) > 1:  # a binary table beside another is its copy
+        plain = [name for name in found if not name.lower().endswith((*UNREAD, ".parquet"))]
+        found = (
+            plain or [name for name in found if _can_be_read(folder / name, layout)] or found[:1]
+        )
     if len(found) > 1:
         raise CorpusError(notice("several_tables", root=str(folder), names=" and ".join(found)))
+    if not found and len(manifests := list(filter(MANIFEST.fullmatch, files))) == 1:
+        # Other programs' files have these names too, and folders may hold the labels.
+        with suppress(CorpusError):
+            header = open_table(folder / manifests[0], layout).header
+            if not folders or "language" in header or "label" in roles_among(header, layout.named):
+                found = manifests
     if found or not depth:
         return [folder / name for name in found]
-    if kespeech := sorted(folder.glob(KESPEECH)):
-        return kespeech
-    if (len(folders) == 1 or all(map(SPLIT.fullmatch, folders))) and not any(map(is_audio, files)):
-        parts = [_indexes(folder / name, depth - 1) for name in folders]
+    for task in KESPEECH:
+        if kespeech := sorted(folder.glob(f"{task}/*/wav.scp")):
+            return kespeech
+    if (len(folders) == 1 or all(map(role, folders))) and not any(map(is_audio, files)):
+        parts = [_indexes(folder / name, layout, depth - 1) for name in folders]
         return [file for part in parts for file in part] if all(parts) else []
     return []
 
@@ -235,7 +294,8 @@ def _survey(
             found["other"].append(file)
     clips = [file for file in indexes if file not in found["speaker"]]
     chosen = (not clips and found["path"]) or (not speakers and found["speaker"]) or []
-    if len(chosen) > 1:
+    parts = {role(split_of(file)) for file in chosen if file in found["path"]} - {None}
+    if 1 < len(chosen) > len(parts):  # but `train.csv` and `test.csv` are one corpus
         rivals = " and ".join(file.name for file in chosen)
         raise LabelError(notice("several_tables", root=str(root), names=rivals))
     if chosen == found["path"]:

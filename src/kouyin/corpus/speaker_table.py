@@ -6,7 +6,7 @@ from functools import cache
 from pathlib import Path
 
 from kouyin.corpus.cells import LabelError, Row, to_label, to_name
-from kouyin.corpus.columns import find_columns, key
+from kouyin.corpus.columns import carried, find_columns, key
 from kouyin.corpus.layout import Layout
 from kouyin.corpus.tables import open_table
 from kouyin.words import notice
@@ -24,6 +24,8 @@ class SpeakerTable:
         if layout.label and "label" not in named:
             columns.pop("label", None)
         columns.setdefault("speaker", columns.pop("id", table.header[0]))
+        self._carried = carried(table.header, layout.carry)
+        columns |= self._carried
         self.file, self.label = str(file), columns.get("label")
         reason = "speaker_table_joined" if self.label else "speaker_table_without_labels"
         self.introduction = notice(
@@ -52,6 +54,7 @@ class SpeakerTable:
             if known is None:
                 missing[speaker or stem] = None
             found = found or known is not None
+            fields.update((name, "") for name in self._carried if name not in fields)
             if self.label:
                 fields["label"] = ""
             fields.update((role, text) for role, text in (known or {}).items() if text)
@@ -64,7 +67,7 @@ class SpeakerTable:
 
 
 def without_false_ids(
-    rows: Iterable[Row], again: Callable[[], Iterable[Row]], corpus: Path
+    rows: Iterable[Row], again: Callable[[], Iterable[Row]], corpus: str
 ) -> Iterator[Row]:
     """An id that only ever repeats its clip's own name is Kaldi's way to say "unknown"."""
 
@@ -82,4 +85,4 @@ def without_false_ids(
             row.fields["speaker"], count = "", count + 1
         yield row
     if count:
-        _LOG.warning(notice("speakers_repeat_names", corpus=str(corpus), count=count))
+        _LOG.warning(notice("speakers_repeat_names", corpus=corpus, count=count))

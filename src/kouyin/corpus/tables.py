@@ -3,23 +3,28 @@
 A new kind of file is one more entry in `READERS`.
 """
 
+import gzip
 import io
 import json
+import math
 import re
 import warnings
 import zipfile
+import zlib
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from datetime import timedelta
-from itertools import chain, islice
+from itertools import chain, islice, repeat
 from pathlib import Path
-from typing import Any, NamedTuple
+from typing import Any, NamedTuple, Protocol, runtime_checkable
 
 from charset_normalizer import from_bytes
 
 from kouyin.corpus.cells import LabelError, is_audio, trim
 from kouyin.corpus.columns import key, roles_among
 from kouyin.corpus.layout import Layout
+from kouyin.corpus.lhotse import cut_records, is_cut
 from kouyin.errors import CorpusError, KouyinError
+from kouyin.parquet import pyarrow
 from kouyin.words import Notice, notice
 
 MAX_TABLE_BYTES = 8 << 30
@@ -28,6 +33,8 @@ MAX_KEYS = 1000
 MAX_UNPACKED_BYTES = 1 << 30
 MAX_COMPRESSION = 100
 MAX_EMPTY_CELLS = 1_000_000
+FRAME = "DataFrame"
+"""What one is called, in place of a path."""
 _HEADER_ROWS = 100
 _MAX_CELL_LINES = 200
 _SAMPLE_BYTES = 1 << 20
@@ -47,6 +54,13 @@ Score = Callable[[Sequence[str]], int]
 
 class NoTableError(CorpusError):
     """The file does not list what was looked for."""
+
+
+@runtime_checkable
+class DataFrame(Protocol):
+    """One of pandas's, which is never imported."""
+
+    def itertuples(self) -> Any: ...
 
 
 class Table(NamedTuple):
@@ -76,7 +90,7 @@ class Table(NamedTuple):
             yield number, fields, notice("row_too_long") if is_too_long else None
 
 
-def open_table(file: Path, layout: Layout, subject: str = "path") -> Table:
+def open_table(file: Path | DataFrame, layout: Layout, subject: str = "path") -> Table:
     """Open a table with a row for each `subject`: a recording's "path", or a "speaker"."""
 
     def score(cells: Sequence[str]) -> int:
@@ -86,9 +100,13 @@ def open_table(file: Path, layout: Layout, subject: str = "path") -> Table:
         names_people = "speaker" in roles or ("id" in roles and bool(roles & {"label", "gender"}))
         return len(roles) * (names_people and len(cells) > 1 and not roles & {"path", "text"})
 
-    if file.suffix.lower() in UNREAD:
+    if isinstance(file, DataFrame):
+        table, file = _data_frame(file), Path(FRAME)
+    elif file.suffix.lower() in UNREAD:
         raise LabelError(notice("table_kind_not_read", file=str(file)))
-    table = READERS.get(file.suffix.lower(), _delimited)(file, layout, score)
+    else:
+        suffix = Path(file.name.lower().removesuffix(".gz")).suffix
+        table = READERS.get(suffix, _delimited)(file, layout, score)
     if score(table.header):
         return table
     names = ", ".join(table.header)[:200]
@@ -101,17 +119,23 @@ def lines(file: Path, layout: Layout) -> Iterator[str]:
     if file.stat().st_size > MAX_TABLE_BYTES:
         raise CorpusError(notice("table_too_large", file=str(file), limit=MAX_TABLE_BYTES >> 30))
     try:
-        with file.open(encoding=layout.text_encoding or _encoding(file)) as text:
+        with _open(file, "rt", layout.text_encoding or _encoding(file)) as text:
             while line := text.readline(limit := MAX_LINE_CHARACTERS):
                 if len(line) == limit:
                     raise CorpusError(notice("table_line_too_long", file=str(file), limit=limit))
                 yield line.strip("\ufeff\n\x1a")
     except UnicodeError:
         raise CorpusError(notice("table_not_text", file=str(file))) from None
+    except (EOFError, gzip.BadGzipFile, zlib.error) as error:
+        raise CorpusError(notice("file_damaged", file=str(file), cause=str(error))) from None
+
+
+def _open(file: Path, mode: str, encoding: str | None = None) -> Any:
+    return (gzip.open if file.suffix.lower() == ".gz" else open)(file, mode, encoding=encoding)
 
 
 def _encoding(file: Path) -> str:
-    with file.open("rb") as binary:
+    with _open(file, "rb") as binary:
         sample = binary.read(_SAMPLE_BYTES)
     if len(sample) == _SAMPLE_BYTES:  # end on a whole character
         sample = sample.rstrip(bytes(range(0x30, 0x100)))
@@ -195,7 +219,7 @@ def _json_lines(file: Path, layout: Layout, _: Score) -> Table:
     # Numbers stay as they were written, since they may be ids.
     decoder = json.JSONDecoder(parse_int=str, parse_float=str, parse_constant=str, strict=False)
 
-    def objects() -> Iterator[tuple[int, dict[str, Any] | None]]:
+    def objects() -> Iterator[tuple[int, dict[str, Any] | Notice]]:
         for number, line in enumerate(lines(file, layout), 1):
             text = line.strip().strip("[],")  # an array with one object a line will do
             if text and not text.startswith(_COMMENTS):
@@ -203,21 +227,56 @@ def _json_lines(file: Path, layout: Layout, _: Score) -> Table:
                     record = decoder.decode(text)
                 except (ValueError, RecursionError):
                     record = None
-                yield number, record if isinstance(record, dict) else None
+                if not isinstance(record, dict):
+                    yield number, notice("row_not_json")
+                else:
+                    yield from zip(
+                        repeat(number), cut_records(record) if is_cut(record) else [record]
+                    )
 
-    def row(record: dict[str, Any]) -> list[str]:
+    def row(record: dict[str, Any] | Notice) -> list[str] | Notice:
+        if isinstance(record, Notice):
+            return record
         cells = {key(name): _text(value) for name, value in record.items()}
         return [cells.get(name, "") for name in header]
 
     header: dict[str, str] = {}  # writers leave out empty values, so any line may bring a key
-    for _number, record in objects():
-        header.update((key(name), name) for name in record or ())
+    problem = None
+    for number, record in objects():
+        if isinstance(record, dict):
+            header.update((key(name), name) for name in record)
+        elif record.reason != "row_not_json":
+            problem = problem or notice("bad_row", file=str(file), row=number, cause=record)
         if len(header) > MAX_KEYS:
             raise CorpusError(notice("table_too_many_keys", file=str(file), limit=MAX_KEYS))
     if not header:
-        raise NoTableError(notice("table_not_json_lines", file=str(file)))
-    bad = notice("row_not_json")
-    return Table([*header.values()], ((n, bad if r is None else row(r)) for n, r in objects()))
+        raise NoTableError(problem or notice("table_not_json_lines", file=str(file)))
+    return Table([*header.values()], ((number, row(record)) for number, record in objects()))
+
+
+def _data_frame(frame: Any) -> Table:
+    if indexes := [name for name in frame.index.names if name and name not in frame.columns]:
+        frame = frame.reset_index(indexes)
+    rows = frame.astype(object).where(frame.notna(), None).itertuples(index=False, name=None)
+    return Table([*map(str, frame.columns)], enumerate([*map(_text, row)] for row in rows))
+
+
+def _parquet(file: Path, _: Layout, __: Score) -> Table:
+    arrow = pyarrow(file, LabelError)
+
+    def rows() -> Iterator[list[str]]:
+        try:
+            with arrow.parquet.ParquetFile(file) as table:
+                yield table.schema_arrow.names
+                for batch in table.iter_batches(1024):
+                    for row in zip(*(column.to_pylist() for column in batch.columns), strict=True):
+                        if any(isinstance(cell, dict) and cell.get("bytes") for cell in row):
+                            raise CorpusError(notice("table_holds_audio", file=str(file)))
+                        yield list(map(_text, row))
+        except arrow.ArrowException as error:
+            raise LabelError(notice("file_damaged", file=str(file), cause=str(error))) from error
+
+    return Table(next(rest := rows()), enumerate(rest, 1))
 
 
 def _workbook(file: Path, _: Layout, score: Score) -> Table:
@@ -292,8 +351,8 @@ def _text(value: object, number_format: str = "General") -> str:
         value = value[0] if value else None
     elif isinstance(value, timedelta):
         value = value.total_seconds()
-    elif isinstance(value, float) and value.is_integer():
-        value = int(value)
+    elif isinstance(value, float) and (value.is_integer() or math.isnan(value)):
+        value = int(value) if value.is_integer() else None
     if type(value) is int and not number_format.strip("0"):
         return str(value).zfill(len(number_format))  # 7, shown as 007
     return "" if value is None else str(value)
@@ -301,9 +360,10 @@ def _text(value: object, number_format: str = "General") -> str:
 
 READERS: dict[str, Callable[[Path, Layout, Score], Table]] = {
     **dict.fromkeys([".csv", ".tsv", ".tab", ".txt"], _delimited),
-    **dict.fromkeys([".jsonl", ".ndjson", ".json"], _json_lines),
+    **dict.fromkeys([".jsonl", ".ndjson", ".json", ".list", ".jsonl.gz"], _json_lines),
+    ".parquet": _parquet,
     **dict.fromkeys([".xlsx", ".xlsm"], _workbook),
 }
-UNREAD = (".xls", ".xlsb", ".ods", ".numbers", ".et", ".parquet", ".arrow", ".feather")
-PROSE = (".txt", ".json")
+UNREAD = (".xls", ".xlsb", ".ods", ".numbers", ".et", ".arrow", ".feather")
+PROSE = (".txt", ".json", ".list")
 """More often a transcript or a note than a table."""

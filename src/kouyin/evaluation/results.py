@@ -1,15 +1,21 @@
 """What an evaluation found."""
 
 from dataclasses import asdict, dataclass
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 from kouyin.audit import Finding
+from kouyin.errors import UsageError
+from kouyin.evaluation.tables import TABLES
 from kouyin.methods.contract import Method
 from kouyin.metrics.accuracy import Accuracy, Answers
 from kouyin.metrics.intervals import Estimate
 from kouyin.metrics.probabilities import Abstention, Bin
 from kouyin.result import html_table
 from kouyin.training.dataset import Dataset, Skipped
+from kouyin.words import Notice
+
+if TYPE_CHECKING:
+    from kouyin.evaluation.scoring import System
 
 
 @dataclass(frozen=True)
@@ -68,14 +74,23 @@ class Comparison:
     error_reduction_by_label: dict[str, float | None]
 
 
+@dataclass(frozen=True)
+class Tried:
+    """One combination of a sweep, on the speakers that it was picked on."""
+
+    name: str
+    per_clip: Estimate
+    picked: bool
+
+
 @dataclass(frozen=True, repr=False, eq=False)
 class Evaluation:
     """What `evaluate` returns.
 
     Attributes
     ----------
-    protocol
-        How speakers were kept apart, and what was merged or left out, in sentences.
+    protocol, notices
+        How speakers were kept apart, and what was merged or left out: in sentences, and as codes.
     labels, clips, speakers
         The finest labels that were tested, and on how much.
     scores
@@ -84,9 +99,11 @@ class Evaluation:
         The gain of one method over another, paired by speaker.
     findings, skipped
         What the audit found, worst first, and the clips that could not be used.
+    sweep
+        With a `split`, every combination's figure on `dev`. Only those picked have `scores`.
     """
 
-    protocol: str
+    notices: list[Notice]
     labels: list[str]
     clips: int
     speakers: int
@@ -96,6 +113,21 @@ class Evaluation:
     skipped: list[Skipped]
     dataset: Dataset
     methods: list[Method]
+    sweep: list[Tried]
+    systems: list["System"]
+
+    @property
+    def protocol(self) -> str:
+        return " ".join(map(str, self.notices))
+
+    def table(self, name: str) -> list[dict[str, Any]]:
+        """Rows for `pandas.DataFrame`: "predictions" has one for each method and tested clip.
+
+        The others are "accuracy", "confusion", "figures", "comparisons", "speakers" and "sweep".
+        """
+        if name not in TABLES:
+            raise UsageError(f"there is no table {name!r}, only {', '.join(TABLES)}")
+        return list(TABLES[name](self))
 
     def to_dict(self) -> dict[str, Any]:
         """Every figure, ready for JSON."""
@@ -104,7 +136,7 @@ class Evaluation:
             plain[name] = [asdict(item) for item in getattr(self, name)]
         plain["findings"] = [finding.to_dict() for finding in self.findings]
         skipped = [{"path": s.path, "origin": s.origin, "reason": s.reason} for s in self.skipped]
-        return plain | {"skipped": skipped}
+        return plain | {"skipped": skipped, "sweep": [asdict(tried) for tried in self.sweep]}
 
     def __repr__(self) -> str:
         return "\n".join([self._caption, *map(repr, self.scores)])

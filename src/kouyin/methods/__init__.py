@@ -28,18 +28,30 @@ def defaults(name: str) -> dict[str, object]:
     return _default(name).settings
 
 
-def create(name: str, settings: Mapping[str, object] | None = None) -> "Method":
+def create(method: "str | Method", settings: Mapping[str, object] | None = None) -> "Method":
     """A method with some settings changed. Values may be text, as a command line gives them."""
-    known, values = defaults(name), {}
+    method = _default(method) if isinstance(method, str) else _checked(method)
+    name, known, values = method.name, method.settings, {}
     for key, value in (settings or {}).items():
         if (setting := key.replace("-", "_")) not in known:
             raise UsageError(f"{name} has no setting {key!r}; it has {', '.join(known)}")
         kind = type(known[setting])
         try:
-            values[setting] = _TRUTHS[str(value).lower()] if kind is bool else kind(str(value))  # type: ignore[call-arg]
+            values[setting] = _TRUTHS[str(value).lower()] if kind is bool else kind(str(value))
         except (ValueError, KeyError):
             raise UsageError(f"{key} must be of type {kind.__name__}, not {value!r}") from None
-    return _changed(_default(name), values)
+    return _changed(method, values)
+
+
+def _checked(method: "Method") -> "Method":
+    from kouyin.methods.contract import Method
+
+    if not (isinstance(method, Method) and hasattr(method, "name")):
+        raise UsageError("a method is a name, or an instance of a `Method` that has a `name`")
+    # A stored model would otherwise open as the built-in method, and score in another way.
+    if method.name in NAMES and type(method) is not type(_default(method.name)):
+        raise UsageError(f"give {type(method).__name__} a `name` of its own, not {method.name!r}")
+    return method
 
 
 def _default(name: str) -> "Method":

@@ -1,18 +1,19 @@
 """From what a user names to a `Dataset`: the first half of both training and evaluation."""
 
 import logging
-import os
 from collections import defaultdict
 from collections.abc import Iterable, Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass, replace
+from pathlib import Path
 
 import numpy as np
 
 from kouyin.audio.listening import Listening
-from kouyin.corpus import Clip, Layout, read_corpora
+from kouyin.corpus import Clip, Layout, Source, Sources, as_given, read_corpora, several
+from kouyin.corpus.published import KESPEECH
+from kouyin.corpus.splits import named_parts
 from kouyin.errors import check_range
-from kouyin.files import StrPath
 from kouyin.methods.contract import are_light
 from kouyin.training.dataset import Dataset
 from kouyin.training.extraction import CachedClip, FeatureSpec, extract
@@ -20,7 +21,7 @@ from kouyin.training.feature_cache import FeatureCache
 from kouyin.words import Notice, notice
 from kouyin.workers import Progress, limit_workers, open_workers, quiet
 
-Corpora = StrPath | Iterable[StrPath | Clip]
+Corpora = Sources
 _LOG = logging.getLogger("kouyin")
 
 
@@ -43,12 +44,25 @@ class DataOptions:
             if (value := getattr(self, name)) is not None:
                 check_range(name, value, least, whole=True)
 
-    def clips(self, corpora: Corpora) -> list[Clip]:
-        given = [corpora] if isinstance(corpora, str | os.PathLike) else list(corpora)
-        layout = self.layout or Layout()
+    def clips(self, corpora: Corpora, split: str | None = None) -> list[Clip]:
+        """Those of the parts that `split` names, and all of a corpus that has no parts."""
+        clips = self.read(corpora, split)
+        if split is not None:
+            parts, divided = named_parts(clips, split), {c.corpus for c in clips if c.split}
+            clips = [clip for clip in clips if clip.split in parts or clip.corpus not in divided]
+        return self.draw(clips)
+
+    def read(self, corpora: Corpora, split: str | None = None) -> list[Clip]:
+        def official(source: Source) -> Source:
+            task = Path(as_given(source), KESPEECH[1])
+            return task if split and task.is_dir() else source
+
+        given, layout = list(several(corpora)), self.layout or Layout()
         layout = layout if self.label is None else replace(layout, label=self.label)
         clips = [clip for clip in given if isinstance(clip, Clip)]
-        clips += read_corpora([path for path in given if not isinstance(path, Clip)], layout)
+        return clips + read_corpora([official(s) for s in given if not isinstance(s, Clip)], layout)
+
+    def draw(self, clips: list[Clip]) -> list[Clip]:
         if self.clips_per_speaker is None:
             return clips
         drawn: dict[object, list[int]] = defaultdict(list)
