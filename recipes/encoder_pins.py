@@ -24,12 +24,12 @@ def pin(name, revision):
         folder = Path(hf_hub_download(name, file, revision=revision)).parent
     checkpoint = Checkpoint(Folder(folder))
     depth, heads = (checkpoint.config[f"encoder_{key}"] for key in ("layers", "attention_heads"))
-    graphs = (graph.build(checkpoint.tensor, layers + 1, heads) for layers in range(depth))
+    weights = (graph.from_checkpoint(checkpoint.tensor, layers + 1) for layers in range(depth))
     return {
         "revision": revision,
         "heads": heads,
         "weights": list(checkpoint.digests(depth)),
-        "graphs": [graph.fingerprint(built.SerializeToString()) for built in graphs],
+        "graphs": [graph.fingerprint(graph.build(part, heads)) for part in weights],
     }
 
 

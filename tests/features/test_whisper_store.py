@@ -21,7 +21,7 @@ from kouyin.errors import EncoderError
 from kouyin.features.whisper import sources, store
 from kouyin.features.whisper.checkpoint import Checkpoint
 from kouyin.features.whisper.encoder import Encoder
-from kouyin.features.whisper.graph import build, fingerprint
+from kouyin.features.whisper.graph import build, fingerprint, from_checkpoint
 
 NAME, COMMIT = "example/whisper", "a" * 40
 
@@ -109,7 +109,7 @@ def checkpoint(whisper):
 
 @pytest.fixture(scope="module")
 def graph(checkpoint):
-    return build(checkpoint.tensor, 2, 2).SerializeToString()
+    return build(from_checkpoint(checkpoint.tensor, 2), 2)
 
 
 @pytest.fixture(scope="module")
@@ -303,3 +303,11 @@ def test_a_gated_encoder_asks_for_a_token(mirror):
 def test_a_graph_of_an_unknown_version_is_refused():
     with pytest.raises(EncoderError, match="Upgrade"):
         Encoder(NAME, COMMIT, 2, 99)(np.zeros(16000, np.float32))
+
+
+def test_version_3_is_made_offline_from_version_2_and_remade_if_damaged(mirror, pinned):
+    fetch().with_suffix(".crc32").unlink()
+    mirror.requests, encoder = 0, Encoder(NAME, COMMIT, 2, 3)
+    made = encoder.fetch().read_bytes()
+    damage(encoder.fetch())
+    assert (encoder.fetch().read_bytes(), mirror.requests) == (made, 0)

@@ -22,7 +22,7 @@ from kouyin.audio.recording import open_file
 from kouyin.errors import KouyinError, UsageError
 from kouyin.files import cache_folder
 
-_VERSION = 3  # raise it when decoding, augmentation or an extractor changes its output
+_VERSION = 5  # raise it when decoding, augmentation or an extractor changes its output
 _NAME = re.compile(r"[0-9a-f]{40}|\.[0-9a-f]{16}\.part")  # an entry, or one that is not finished
 _HEADER = b'{"__metadata__":{"speech":'
 

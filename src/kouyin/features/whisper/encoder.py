@@ -3,7 +3,7 @@
 import os
 import threading
 import time
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass, field
 from functools import lru_cache
@@ -12,8 +12,8 @@ from typing import Any
 
 import numpy as np
 
-from kouyin.arrays import Array, Samples
-from kouyin.errors import EncoderError
+from kouyin.arrays import Array, Arrays, Samples
+from kouyin.errors import EncoderError, UsageError
 from kouyin.features.whisper.log_mel import power_spectrogram
 from kouyin.features.whisper.store import GRAPH_VERSION, graph_file
 from kouyin.words import notice
@@ -48,7 +48,11 @@ _TRAFFIC = _Traffic()
 
 @dataclass(frozen=True)
 class Encoder:
-    """16 kHz samples to (frames, width) of float16: 50 frames a second, each standardised."""
+    """16 kHz samples to (frames, width) of float16: 50 frames a second, each standardised.
+
+    Version 2 of the graph has the full matrices. Version 3 has `taps`, and for whisper-small it is
+    cheaper, by approximations that were fitted to speech of up to 12 s.
+    """
 
     name: str = field(repr=False)
     revision: str
@@ -60,14 +64,34 @@ class Encoder:
         return graph_file(self.name, self.revision, self.layers, self.version, progress)
 
     def __call__(self, samples: Samples) -> Array:
+        if self.version == 2:
+            return self._run(samples, ["frames"], {})[0]
+        return self.taps(samples, [self.layers])[0]
+
+    def taps(self, samples: Samples, layers: Sequence[int]) -> list[Array]:
+        """The frames after each of `layers`, counted from 1, in one pass that goes no deeper.
+
+        >>> fourth, sixth = encoder.taps(samples, [4, 6])
+        >>> first, second = encoder.taps(samples, [1, 2])  # the other layers are not run
+        """
+        if self.version == 2 or not 1 <= min(layers) <= max(layers) <= self.layers:
+            raise UsageError(f"taps need graph version 3, and layers from 1 to {self.layers}")
+        depth = np.array(max(layers), np.int64)
+        return self._run(samples, [f"layer{layer}" for layer in layers], {"depth": depth})
+
+    def _run(self, samples: Samples, outputs: list[str], inputs: Arrays) -> list[Array]:
         with _TRAFFIC.threads() as threads:
             with _LOADING:
                 session = _session(self, threads)
-            # One stretch a call: integer scales span the input, so companions would change it.
-            frames = session.run(None, {"power": power_spectrogram(samples)})[0]
-        frames -= frames.mean(axis=1, keepdims=True)
-        frames /= frames.std(axis=1, keepdims=True)
-        return frames.astype(np.float16)
+            # One segment a call: integer scales span the input, so companions would change it.
+            results = session.run(outputs, inputs | {"power": power_spectrogram(samples)})
+        return [_standardised(frames.reshape(frames.shape[-2:])) for frames in results]
+
+
+def _standardised(frames: Array) -> Array:
+    frames -= frames.mean(axis=1, keepdims=True)
+    frames /= frames.std(axis=1, keepdims=True)
+    return frames.astype(np.float16)
 
 
 @lru_cache(maxsize=4)

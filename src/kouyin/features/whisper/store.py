@@ -11,16 +11,19 @@ from functools import cache, lru_cache
 from pathlib import Path
 from typing import Any
 
+import numpy as np
+
 from kouyin.errors import EncoderError, UsageError
 from kouyin.features.whisper.checkpoint import Checkpoint
+from kouyin.features.whisper.low_rank import reduced
 from kouyin.features.whisper.sources import Folder, Hub
 from kouyin.files import cache_folder, replacing
 from kouyin.words import notice
 from kouyin.workers import Progress
 
-GRAPH_VERSION = 2
+GRAPH_VERSION = 3
 """What new models get. A version's frames never change, because stored models rely on them."""
-VERSIONS = (2,)
+VERSIONS = (2, 3)
 _LOG = logging.getLogger(__name__)
 
 
@@ -75,35 +78,53 @@ def graph_file(name: str, revision: str, layers: int, version: int, progress: Pr
     if pin and layers > len(pin["weights"]):
         raise UsageError(f"{name} has only {len(pin['weights'])} layers")
     with _explaining_the_disk():
-        if _intact(path) or (pin and _adopted(path, pin["graphs"][layers - 1])):
+        if _intact(path) or (version == 2 and pin and _adopted(path, pin["graphs"][layers - 1])):
             return path
         from filelock import FileLock
 
         try:
             path.parent.mkdir(parents=True, exist_ok=True)
             with FileLock(path.with_suffix(".lock")):
-                if not _intact(path):
+                if _intact(path):
+                    return path
+                if version == 2:
                     graph = _from_weights(name, revision, layers, pin, progress)
-                    # The checksum goes first, so that a new graph is never without one.
-                    _write(_stamp(path), b"%08x" % zlib.crc32(graph))
-                    _write(path, graph)
+                else:
+                    graph = _cheaper(graph_file(name, revision, layers, 2, progress), revision)
+                # The checksum goes first, so that a new graph is never without one.
+                _write(_stamp(path), b"%08x" % zlib.crc32(graph))
+                _write(path, graph)
         except (EncoderError, OSError) as error:
             if not path.exists():
                 raise
-            if pin or _stamp(path).exists():
+            if pin or version > 2 or _stamp(path).exists():
                 cause = error.notice if isinstance(error, EncoderError) else str(error)
-                raise EncoderError(
-                    notice("encoder_damaged", path=str(path), cause=cause)
-                ) from error
+                damaged = notice("encoder_damaged", path=str(path), cause=cause)
+                raise EncoderError(damaged) from error
             _LOG.warning(notice("encoder_unchecked", path=str(path)))
             _adopted(path, None)
     return path
 
 
+def _cheaper(full: Path, revision: str) -> bytes:
+    """Version 3 is made from version 2, so that a cache which has that needs no network."""
+    from kouyin.features.whisper.graph import build, from_graph
+
+    weights, heads = from_graph(full.read_bytes())
+    if (bases := bases_file(revision)).exists():
+        with np.load(bases) as arrays:
+            weights = reduced(weights, dict(arrays))
+    return build(weights, heads, taps=True)
+
+
+def bases_file(revision: str) -> Path:
+    return Path(__file__).with_name(f"bases-{revision[:7]}-v3.npz")
+
+
 def _from_weights(
     name: str, revision: str, layers: int, pin: dict[str, Any] | None, progress: Progress
 ) -> bytes:
-    from kouyin.features.whisper.graph import build
+    from kouyin.features.whisper.graph import build, from_checkpoint
 
     def built(source: Folder | Hub) -> bytes:
         checkpoint = Checkpoint(source)
@@ -111,7 +132,7 @@ def _from_weights(
         checkpoint.fetch(layers, progress)
         if pin and [*checkpoint.digests(layers)] != pin["weights"][:layers]:
             raise EncoderError(notice("encoder_wrong_weights", name=name))
-        return build(checkpoint.tensor, layers, heads).SerializeToString()
+        return build(from_checkpoint(checkpoint.tensor, layers), heads)
 
     if Path(name).is_absolute():
         if Checkpoint(Folder(Path(name))).revision() != revision:
