@@ -18,6 +18,7 @@ from kouyin.audio.segment import MIN_SECONDS
 from kouyin.audio.vad import HOP
 from kouyin.corpus import Clip
 from kouyin.errors import AudioError
+from kouyin.features import pitch
 
 Traits = dict[str, Any]
 """Values by the kind of their cue. What is unknown is left out."""
@@ -28,9 +29,7 @@ _SECONDS = 8
 _HZ = np.fft.rfftfreq(HOP, 1 / RATE)
 _AUDIBLE_DB = 65  # below the spectrum's peak: under any fricative, above a filter's stop band
 _SILENCE = 1e-12
-_PITCH_FRAME, _PITCH_FFT = RATE // 20, 2048
-_LAGS = np.arange(RATE // 330, RATE // 65)  # of a speaking voice's median
-_VOICED, _LEAST_VOICED_FRAMES = 0.25, 5
+_LEAST_VOICED_FRAMES = 5
 
 
 def measure(listening: Listening, clip: Clip) -> Traits:
@@ -90,19 +89,10 @@ def _sound(samples: Samples) -> Traits:
 
 
 def _pitch(samples: Samples) -> Traits:
-    """The median, by autocorrelation. It needs no tracker, which takes seconds to import."""
-    frames = np.lib.stride_tricks.sliding_window_view(samples, _PITCH_FRAME)[:: _PITCH_FRAME // 2]
-    frames = frames[np.argsort(frames.var(axis=1))[len(frames) // 2 :]]
-    frames = np.maximum(frames, 0)  # rectifying restores a fundamental that a telephone removed
-    frames -= frames.mean(axis=1, keepdims=True)
-    # Magnitudes in place of powers, or one strong harmonic would pass for the fundamental.
-    magnitudes = np.abs(spectra(frames, np.hanning(_PITCH_FRAME), _PITCH_FFT))
-    hz = np.fft.rfftfreq(_PITCH_FFT, 1 / RATE)
-    correlation = np.fft.irfft(magnitudes * ((hz > 60) & (hz < 1000)))
-    peaks = correlation[:, _LAGS]
-    best = (peaks * _LAGS**0.2).argmax(axis=1)  # the window favours short lags
-    lags = _LAGS[best][peaks.max(axis=1) > _VOICED * correlation[:, 0]]
-    return {"pitch": math.log2(RATE / np.median(lags))} if len(lags) >= _LEAST_VOICED_FRAMES else {}
+    """The median, within the range of speaking voices."""
+    hz = pitch(samples, RATE, floor_hz=65, ceiling_hz=330, step_ms=25).hz
+    voiced = hz[np.isfinite(hz)]
+    return {"pitch": math.log2(np.median(voiced))} if len(voiced) >= _LEAST_VOICED_FRAMES else {}
 
 
 def _decibels(power: Array) -> Array:
