@@ -49,6 +49,18 @@ def test_a_live_writer_is_neither_joined_nor_swept(tmp_path):
     assert contents(tmp_path) == ["first", "other"]
 
 
+def test_small_features_are_held_in_memory_up_to_a_limit(tmp_path, monkeypatch):
+    monkeypatch.setenv("KOUYIN_CACHE", str(tmp_path))
+    monkeypatch.setattr("kouyin.training.feature_cache._HELD_BYTES", 1000)
+    (cache := FeatureCache()).write("key", Speech([1.0, 1.0]), [np.ones(100), np.ones(100)])
+    for segment in (0, 0, 1):
+        cache.read("key", segment)[:] = 2
+    clear_cache()
+    assert cache.read("key", 0).sum() == 100
+    with pytest.raises(FileNotFoundError):
+        cache.read("key", 1)
+
+
 def test_the_next_writer_clears_what_a_killed_one_left(tmp_path):
     dying = """import os, sys, kouyin.files
 with kouyin.files.writing(sys.argv[1], force=False) as (part,):

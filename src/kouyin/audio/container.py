@@ -80,7 +80,7 @@ def open_container(file: BinaryIO) -> Container:
     options = {"format_whitelist": _FORMATS, "protocol_whitelist": "none"}
     if head.startswith(b"RIFF") and head[8:12] == b"WAVE":
         # Little looking ahead for what the header already says: it costs more than decoding.
-        options |= {"max_size": "16384", "probesize": "4096", "max_probe_packets": "1"}
+        options |= {"max_size": "8192", "probesize": "4096", "max_probe_packets": "1"}
         options["ignore_length"] = str(int(_is_unfinished(file, offset)))
     file.seek(offset)
 

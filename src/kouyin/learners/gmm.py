@@ -22,6 +22,8 @@ _VARIANCE_FLOOR = 0.01  # of the data's variance, as is usual with HTK
 _KMEANS_ROWS_A_GAUSSIAN = 200
 _MOST_BATCHES, _BATCH_ROWS_A_GAUSSIAN, _WHOLE_STEPS = 6, 100, 2
 _SETTLED = 1e-3  # gain in log-likelihood a row
+_RECENT: dict[tuple[int, ...], "Mixture"] = {}
+_MOST_RECENT = 256
 
 
 @dataclass(frozen=True, eq=False)
@@ -37,7 +39,14 @@ class Mixture:
 
     @classmethod
     def from_arrays(cls, arrays: Arrays, prefix: str) -> "Mixture":
-        return cls(*(arrays[f"{prefix}.{name}"] for name in cls.__match_args__))
+        """The same arrays give the same mixture, whose planes cost as much as a short segment."""
+        own = [arrays[f"{prefix}.{name}"] for name in cls.__match_args__]
+        # A kept mixture holds its arrays, so no others can have their ids.
+        if (mixture := _RECENT.get(key := tuple(map(id, own)))) is None:
+            if len(_RECENT) >= _MOST_RECENT:
+                _RECENT.clear()
+            mixture = _RECENT[key] = cls(*own)
+        return mixture
 
     def log_likelihood(self, rows: Array) -> float:
         """The mean over `rows`, of which there must be one or more."""

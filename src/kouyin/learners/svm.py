@@ -78,7 +78,7 @@ class Svm:
         margins = self.choice.similarities(inputs, self.support) @ self.coefficients
         margins += self.intercepts
         labels = int((2 * len(self.intercepts)) ** 0.5) + 1
-        first, second = np.triu_indices(labels, 1)
+        first, second = zip(*combinations(range(labels), 2), strict=True)
         table = np.full((len(rows), labels, labels), np.inf)
         table[:, first, second], table[:, second, first] = margins, -margins
         return table.min(axis=2)

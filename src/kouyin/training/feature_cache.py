@@ -24,6 +24,7 @@ from kouyin.files import cache_folder
 
 _VERSION = 5  # raise it when decoding, augmentation or an extractor changes its output
 _NAME = re.compile(r"[0-9a-f]{40}|\.[0-9a-f]{16}\.part")  # an entry, or one that is not finished
+_SMALL_BYTES, _HELD_BYTES = 32 << 10, 256 << 20
 _HEADER = b'{"__metadata__":{"speech":'
 
 
@@ -57,6 +58,8 @@ def _digest(path: str, version: object) -> str:
 class FeatureCache:
     def __init__(self) -> None:
         self._folder = _folder()
+        self._held: dict[tuple[str, int], Array] = {}
+        self._room = _HELD_BYTES
         try:
             self._limit = float(os.environ.get("KOUYIN_CACHE_GB", 20)) * 1e9
         except ValueError:
@@ -73,8 +76,15 @@ class FeatureCache:
         return speech
 
     def read(self, key: str, segment: int) -> Array:
+        """Small arrays stay in memory: opening their file costs more than using them."""
+        if (held := self._held.get((key, segment))) is not None:
+            return held.copy()
         with safetensors.safe_open(self._path(key), "numpy") as file:
-            return file.get_tensor(str(segment))
+            values = file.get_tensor(str(segment))
+        if (size := values.nbytes + len(key)) <= min(_SMALL_BYTES, self._room):
+            self._held[key, segment] = values.copy()
+            self._room -= size
+        return values
 
     def write(self, key: str, speech: Speech, segments: list[Array]) -> None:
         arrays = {str(index): np.ascontiguousarray(v) for index, v in enumerate(segments)}
