@@ -1,4 +1,6 @@
 import os
+import shutil
+from dataclasses import replace
 from pathlib import Path
 
 import pytest
@@ -87,3 +89,50 @@ def model_file(model, tmp_path_factory):
     path = tmp_path_factory.mktemp("model") / "generated.kouyin"
     model.save(path)
     return path
+
+
+@pytest.fixture(scope="module")  # its event loop must not outlive the tests that use it
+def browser(tmp_path_factory):
+    """Chromium, with a microphone that plays generated speech."""
+    if not (chromium := shutil.which("chromium")):
+        pytest.skip("needs chromium on PATH")
+    from playwright.sync_api import sync_playwright
+
+    heard = tmp_path_factory.mktemp("microphone") / "speech.wav"
+    voices.write_wav(heard, voices.utterance(voices.OTHER_BOTH, 200, 0, 6))
+    flags = (
+        "disable-gpu disable-quic no-first-run disable-background-networking disable-sync "
+        "disable-component-update use-fake-ui-for-media-stream use-fake-device-for-media-stream"
+    )
+    flags = [*(f"--{flag}" for flag in flags.split()), f"--use-file-for-fake-audio-capture={heard}"]
+    with sync_playwright() as playwright:
+        yield playwright.chromium.launch(executable_path=chromium, args=flags)
+
+
+@pytest.fixture(scope="session")
+def profile():
+    """A reading from 3 s on: 十 sounds like sí, 是 has tone 1, and the last is skipped."""
+    from kouyin.sounds.profile import Contrast, Phone, SoundProfile, Syllable, Tone
+    from kouyin.sounds.text import parse
+
+    def said(index, text, pinyin, leans, heard_tone=None):
+        start = 3 + index / 2
+        phones = Phone(pinyin[:-2], start, start + 0.1), Phone("i", start + 0.1, start + 0.4)
+        tone, cubic = int(pinyin[-1]), (0, -3, 0, 0)
+        return Syllable(
+            text, pinyin, start, start + 0.4, leans, index, phones, tone, heard_tone, cubic
+        )
+
+    blank = SoundProfile(status="ok", pieces=parse("十是四，十"), pitch_hz=200)
+    ranks = dict.fromkeys(kouyin.load().labels, 0.1)
+    return replace(
+        blank,
+        contrasts=blank.contrasts | {"zh-z": Contrast(0.2, -0.4, 0.4, (31, 12), "merged", ranks)},
+        withheld=dict.fromkeys(list(blank.contrasts)[1:], "few_tokens"),
+        tones=blank.tones | {"4": Tone((0, -3, 0, 0), 2)},
+        syllables=[
+            said(0, "十", "shi2", {"zh-z": 0.9}),
+            said(1, "是", "shi4", {}, heard_tone=1),
+            said(2, "四", "si4", {}),
+        ],
+    )

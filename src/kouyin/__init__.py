@@ -14,7 +14,7 @@ if TYPE_CHECKING:
     from kouyin.evaluation.results import Evaluation
     from kouyin.features import contours, mfcc, pitch
     from kouyin.model import Model, Stream, load
-    from kouyin.report import write_explanation, write_report
+    from kouyin.report import write_explanation, write_figures, write_report
     from kouyin.result import Result
     from kouyin.training.census import census
     from kouyin.training.feature_cache import clear_cache
@@ -33,6 +33,7 @@ _HOMES = {
     "Evaluation": "evaluation.results",
     "census": "training.census",
     "write_report": "report",
+    "write_figures": "report",
     "explain": "analysis.explanation",
     "Explanation": "analysis.explanation",
     "write_explanation": "report",
@@ -51,7 +52,7 @@ __all__ = [
     "Clip", "Evaluation", "Explanation", "KouyinError", "Layout", "Listening", "Model", "Result",
     "Stream", "census", "clear_cache", "contours", "evaluate", "explain", "export", "identify_all",
     "identify_to_file", "load", "mfcc", "pitch", "read_corpora", "train", "write_explanation",
-    "write_report",
+    "write_figures", "write_report",
 ]  # fmt: skip
 
 

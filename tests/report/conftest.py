@@ -1,21 +1,13 @@
-import shutil
-
 import pytest
 
-
-@pytest.fixture(scope="module")
-def browser():
-    if not (chromium := shutil.which("chromium")):
-        pytest.skip("needs chromium on PATH")
-    from playwright.sync_api import sync_playwright
-
-    with sync_playwright() as playwright:
-        yield playwright.chromium.launch(executable_path=chromium)
+A4 = 688  # pixels between the margins
+CUT_OFF = """(width) => [...document.querySelectorAll("table, svg, canvas")]
+  .filter((each) => each.getBoundingClientRect().right > width + 1).length"""
 
 
 @pytest.fixture
 def visit(browser):
-    """Opens a file offline. It must raise no error, fetch nothing, and fit the screen."""
+    """Opens a file offline. It must raise no error, fetch nothing, and fit a phone and paper."""
     context, problems = browser.new_context(offline=True), []
     page = context.new_page()
     page.on("pageerror", lambda error: problems.append(error))
@@ -23,9 +15,11 @@ def visit(browser):
 
     def open_(path):
         page.goto(path.as_uri())
-        for width in (360, 1200):
+        for medium, width in (("print", A4), ("screen", 360), ("screen", 1200)):
+            page.emulate_media(media=medium)
             page.set_viewport_size({"width": width, "height": 800})
             assert page.evaluate("document.documentElement.scrollWidth") <= width
+            assert medium == "screen" or not page.evaluate(CUT_OFF, width)
         return page
 
     yield open_

@@ -69,7 +69,7 @@ def test_the_page_plays_seeks_and_draws(explanation, visit, tmp_path):
 @pytest.mark.parametrize(
     ("samples", "decision", "headline"),
     [
-        (SPEECH[:48_000], {"min_familiarity": -np.inf, "threshold": 0.5}, "Sounds like north"),
+        (SPEECH[:48_000], {"min_familiarity": -np.inf, "threshold": 0.5}, "Sounds like: Northern"),
         (SPEECH[:48_000], {"min_familiarity": -np.inf, "threshold": 2}, "Uncertain"),
         (SPEECH[:48_000], {"min_familiarity": np.inf}, "Unfamiliar"),
         (np.zeros(48_000), {}, "No speech"),

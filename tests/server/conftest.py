@@ -1,4 +1,3 @@
-import shutil
 import threading
 from contextlib import ExitStack
 
@@ -40,21 +39,3 @@ def wav(speech, tmp_path_factory):
     path = tmp_path_factory.mktemp("speech") / "南方.wav"
     voices.write_wav(path, speech)
     return path
-
-
-@pytest.fixture(scope="module")
-def browser(wav):
-    """Chromium, with a microphone that plays generated speech."""
-    if not (chromium := shutil.which("chromium")):
-        pytest.skip("needs chromium on PATH")
-    from playwright.sync_api import sync_playwright
-
-    flags = [
-        "--use-fake-ui-for-media-stream",
-        "--use-fake-device-for-media-stream",
-        f"--use-file-for-fake-audio-capture={shutil.copy(wav, wav.with_name('microphone.wav'))}",
-        "--disable-gpu",
-        "--disable-quic",
-    ]
-    with sync_playwright() as playwright:
-        yield playwright.chromium.launch(executable_path=chromium, args=flags)

@@ -16,6 +16,7 @@ from kouyin.methods.classic.features import PitchShapes
 from kouyin.model import Model, load
 from kouyin.model.scorer import scored
 from kouyin.result import Result
+from kouyin.sounds.profile import SoundProfile
 from kouyin.words import notice
 from kouyin.workers import Progress, local_workers, quiet
 
@@ -28,6 +29,7 @@ class Passage:
     result: Result
     """What the model would say of this segment alone."""
     pitch: PitchContours
+    voice: int = 1
 
     @property
     def spans(self) -> list[tuple[float, float]]:
@@ -53,6 +55,8 @@ class Explanation:
     priors: Priors
     recording: Recording
     tracker: PitchShapes
+    voices: list[Result]
+    sounds: SoundProfile | None = None
 
     def __repr__(self) -> str:
         return f"Explanation({self.result!r}, passages={len(self.passages)})"
@@ -136,5 +140,5 @@ def explain(
         raise AudioError(notice("at", place=place or "the audio", cause=error.notice)) from error
     result = model.decide([scored(recording, [passage.score for passage in passages])], priors)
     return Explanation(
-        replace(result, **recording.place), passages, model, priors, recording, tracker
+        replace(result, **recording.place), passages, model, priors, recording, tracker, [result]
     )

@@ -1,25 +1,17 @@
-"""Filling a template into one self-contained file."""
+"""Filling a template, in either language, into one self-contained file."""
 
 from collections.abc import Iterable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
+from functools import cache
 from pathlib import Path
 from typing import Any
 
-from jinja2 import Environment, PackageLoader, StrictUndefined
+from jinja2 import Environment, FileSystemLoader, StrictUndefined
+from rich.cells import cell_len
 
+from kouyin.errors import UsageError
 from kouyin.files import StrPath
-from kouyin.result import Result
-
-# The first few stay apart for colour-blind readers.
-_COLOURS = ("#2a6fbb", "#e07b1a", "#1a9e82", "#b8488f", "#7a5230", "#63b4e4", "#d6b500", "#4b3a9b")
-
-
-def colours(names: Iterable[str]) -> dict[str, str]:
-    """Past the palette, hues step by the golden angle, so that neighbours differ."""
-    return {
-        name: _COLOURS[i] if i < len(_COLOURS) else f"hsl({i * 137.5 % 360} 62% {36 + i % 3 * 14}%)"
-        for i, name in enumerate(names)
-    }
+from kouyin.words import COMMAND_LINE, Notice, catalogue, notice
 
 
 def percent(share: float | None, digits: int = 0) -> str:
@@ -29,6 +21,11 @@ def percent(share: float | None, digits: int = 0) -> str:
 def chance(probability: float) -> str:
     """A model is never quite sure."""
     return percent(min(probability, 0.99))
+
+
+def points(difference: float, digits: int = 0) -> str:
+    """Between two percentages."""
+    return f"{100 * difference:+z.{digits}f}".replace("-", "−")
 
 
 def minutes(seconds: float) -> str:
@@ -50,30 +47,48 @@ class Axis:
         return round(first + share * (last - first), 2)
 
 
-_TEMPLATES = Environment(
-    loader=PackageLoader("kouyin.report"),
-    autoescape=True,
-    undefined=StrictUndefined,
-    trim_blocks=True,
-    lstrip_blocks=True,
-)
-_TEMPLATES.filters |= {"percent": percent, "chance": chance, "minutes": minutes}
-_TEMPLATES.globals |= {"Axis": Axis, "zip": zip}
-_TEMPLATES.policies["json.dumps_kwargs"] = {"separators": (",", ":")}
+class Words:
+    """The catalogue in one language."""
+
+    def __init__(self, language: str) -> None:
+        if language not in ("en", "zh"):
+            raise UsageError(f"the language must be zh or en, not {language!r}")
+        self.wording = replace(COMMAND_LINE, language=language)
+
+    def say(self, code: str, /, **facts: Any) -> str:
+        return notice(code, **facts).worded(self.wording)
+
+    def sentence(self, told: Notice) -> str:
+        """A result's messages follow a file's name, so they have no capital and no full stop."""
+        if (text := told.worded(self.wording)).endswith((".", "。")):
+            return text
+        return text[:1].upper() + text[1:] + self.say("page_full_stop")
+
+    def accent(self, label: str, *, short: bool = False) -> str:
+        """Only the built-in model's labels have names. `short` leaves out the label's parents."""
+        if f"label_{label}" in catalogue():
+            return self.say(f"label_{label}")
+        return label.rpartition("/")[2] if short else label
 
 
-def write_page(path: StrPath, template: str, **values: Any) -> None:
+@cache
+def templates(language: str) -> Environment:
+    words, here = Words(language), Path(__file__).parent
+    found = Environment(
+        loader=FileSystemLoader([here / "templates", here.parent]),  # look.css is the package's
+        autoescape=True,
+        undefined=StrictUndefined,
+        trim_blocks=True,
+        lstrip_blocks=True,
+    )
+    found.filters |= {f.__name__: f for f in (percent, chance, points, minutes, cell_len)}
+    found.filters |= {"sentence": words.sentence, "accent": words.accent}
+    found.globals |= {"Axis": Axis, "zip": zip, "say": words.say, "notice": notice}
+    found.policies["json.dumps_kwargs"] = {"separators": (",", ":")}
+    return found
+
+
+def write_page(path: StrPath, template: str, language: str, **values: Any) -> None:
+    page = templates(language).get_template(template).stream(values)
     with Path(path).open("wb") as file:
-        # A file's name need not be valid Unicode.
-        _TEMPLATES.get_template(template).stream(values).dump(file, "utf-8", "backslashreplace")
-
-
-def outcome(result: Result) -> str:
-    if result.confidence is None:
-        return result.status.replace("_", " ")
-    return f"{result.accent} {chance(result.confidence)}"
-
-
-def odds(result: Result, most: int | None = None) -> str:
-    ranked = list(result.probabilities.items())[:most]
-    return ", ".join(f"{label} {chance(p)}" for label, p in ranked)
+        page.dump(file, "utf-8", "backslashreplace")  # a file's name need not be valid Unicode

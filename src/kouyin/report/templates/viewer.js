@@ -1,9 +1,10 @@
 // The player, the timeline and the spectrogram share one clock: the recording's.
 const $ = (selector) => document.querySelector(selector);
-const { start, end, topHz, pitchRange, passages } = JSON.parse($("#data").textContent);
+const { start, end, topHz, pitchRange, passages, syllables } = JSON.parse($("#data").textContent);
 const [audio, canvas, zoom] = ["audio", "canvas", "#zoom"].map($);
 const pen = canvas.getContext("2d");
 const [LEFT, RIGHT, TOP, BOTTOM] = [30, 34, 20, 22]; // margins for the axes
+const MARGIN = 0.03; // seconds played on each side of a syllable
 
 let clock = start;
 const tiles = [...document.querySelectorAll(".tile")].map((node) => ({
@@ -14,6 +15,7 @@ const tiles = [...document.querySelectorAll(".tile")].map((node) => ({
 }));
 const loudest = Math.max(...tiles.map((tile) => tile.peak));
 let from = start; // of the part in view
+let until = Infinity; // where playing stops
 
 const span = () => Math.min(+zoom.value, end - start);
 const now = () => start + audio.currentTime;
@@ -24,6 +26,14 @@ const height = () => canvas.clientHeight - TOP - BOTTOM;
 const x = (time) => LEFT + ((time - from) / span()) * width();
 const y = (hz) =>
   TOP + (height() * Math.log(pitchRange[1] / hz)) / Math.log(pitchRange[1] / pitchRange[0]);
+const ink = (name) => getComputedStyle(canvas).getPropertyValue(`--${name}`);
+const label = (text, left, top, textAlign, fillStyle = ink("soft")) =>
+  Object.assign(pen, { textAlign, fillStyle, font: "11px system-ui" }).fillText(text, left, top);
+
+function minutes(seconds) {
+  const tenths = Math.round(seconds * 10);
+  return `${Math.floor(tenths / 600)}:${((tenths % 600) / 10).toFixed(1).padStart(4, "0")}`;
+}
 
 function band(a, b, colour) {
   pen.fillStyle = colour;
@@ -55,9 +65,10 @@ function drawSpectrogram() {
 
 function drawPauses(shown) {
   let spoken = from;
-  for (const [a, b] of [...shown.flatMap((passage) => passage.spans), [end, end]]) {
-    if (a > spoken) band(spoken, a, "#c9d0dc80");
-    spoken = b;
+  const spans = shown.flatMap((passage) => passage.spans).sort(([a], [b]) => a - b);
+  for (const [a, b] of [...spans, [end, end]]) {
+    if (a > spoken) band(spoken, a, "#d5ccbc80");
+    spoken = Math.max(spoken, b); // voices may overlap
   }
 }
 
@@ -80,22 +91,22 @@ function drawPitch({ times, hz, runs, curves }) {
 }
 
 function drawAxes() {
-  const label = (text, left, top, textAlign, fillStyle = "#5b6575") =>
-    Object.assign(pen, { textAlign, fillStyle, font: "11px system-ui" }).fillText(text, left, top);
   label("kHz", LEFT - 6, 10, "right");
   for (let hz = 0; hz <= topHz; hz += 1000) {
     label(hz / 1000, LEFT - 6, TOP + height() * (1 - hz / topHz) + 4, "right");
   }
-  label("Hz", LEFT + width() + 6, 10, "left", "#1479e8");
+  label("Hz", LEFT + width() + 6, 10, "left", ink("blue"));
   for (const hz of [60, 80, 100, 125, 150, 200, 250, 300, 400, 500, 600]) {
     if (hz < pitchRange[0] || hz > pitchRange[1]) continue;
-    label(hz, LEFT + width() + 6, y(hz) + 4, "left", "#1479e8");
+    label(hz, LEFT + width() + 6, y(hz) + 4, "left", ink("blue"));
   }
   const step = [0.1, 0.2, 0.5, 1, 2, 5, 10].find((s) => (s / span()) * width() > 56) ?? 30;
   for (let tick = Math.ceil(from / step); tick * step <= from + span(); tick++) {
-    const tenths = Math.round(tick * step * 10);
-    const text = `${Math.floor(tenths / 600)}:${((tenths % 600) / 10).toFixed(1).padStart(4, "0")}`;
-    label(text, x(tick * step), TOP + height() + 16, "center");
+    label(minutes(tick * step), x(tick * step), TOP + height() + 16, "center");
+  }
+  for (const [a, b, text] of syllables) {
+    const fits = a >= from && b <= from + span() && x(b) - x(a) > 9;
+    if (fits) label(text, x((a + b) / 2), TOP - 6, "center", ink("ink"));
   }
 }
 
@@ -114,6 +125,7 @@ function draw() {
   band(now(), now() + (2 * span()) / width(), "#b3362b");
   Object.assign($("#window").style, { left: share(from - start), width: share(span()) });
   $("#cursor").style.left = share(Math.min(now(), end) - start);
+  $("#clock").textContent = `${minutes(Math.min(now(), end))} / ${minutes(end)}`;
 }
 
 function follow() {
@@ -122,11 +134,13 @@ function follow() {
 }
 
 function animate() {
+  if (now() >= until) audio.pause();
   follow();
   if (!audio.paused) requestAnimationFrame(animate);
 }
 
 function seek(time) {
+  until = Infinity;
   audio.currentTime = Math.max(0, time - start);
   follow();
 }
@@ -144,12 +158,28 @@ canvas.onclick = ({ offsetX }) => seek(from + ((offsetX - LEFT) / width()) * spa
 for (const button of document.querySelectorAll("#segments button")) {
   button.onclick = () => seek(+button.value);
 }
+for (const syllable of document.querySelectorAll("[data-from]")) {
+  syllable.onclick = () => {
+    seek(+syllable.dataset.from - MARGIN);
+    until = +syllable.dataset.to + MARGIN;
+    audio.play();
+  };
+}
+// The browser's own controls would count from 0, wherever the part begins.
+$("#play").onclick = () => {
+  until = Infinity;
+  audio.paused ? audio.play() : audio.pause();
+};
+for (const [event, word] of [["play", "pause"], ["pause", "play"]]) {
+  audio.addEventListener(event, () => ($("#play").textContent = $("#play").dataset[word]));
+}
 $("#earlier").onclick = () => turn(-0.8);
 $("#later").onclick = () => turn(0.8);
 zoom.value = width() < 500 ? 2 : 5;
 zoom.onchange = audio.onseeking = follow;
 audio.onplay = animate;
 new ResizeObserver(draw).observe(canvas);
+for (const medium of ["print", "(prefers-color-scheme: dark)"]) matchMedia(medium).onchange = draw;
 
 // A blob seeks at once, where a long data address would be parsed again and again.
 const text = atob($("#sound").textContent);

@@ -1,0 +1,154 @@
+// Draws the page from its state. Whatever comes from the server or a file is set as text.
+
+export const $ = (id) => document.getElementById(id);
+
+const WORDS = new Map(Object.entries(JSON.parse($("words").textContent)));
+const TONES = { ok: "good", uncertain: "wary", unfamiliar: "wary", error: "bad" };
+let language;
+
+const say = (code, facts = {}) => WORDS.get(code)?.[language]?.replace(/{(\w+)}/g, (_, name) => facts[name]);
+const sentence = (text) => text[0].toUpperCase() + text.slice(1).replace(/[.。]$/, "") + say("page_full_stop");
+const accent = (label, name = label) => say(`label_${label}`) ?? name;
+const under = (label, node) => label === node || label.startsWith(`${node}/`);
+const percent = (share) => `${Math.min(99, Math.round(share * 100))}%`; // never claim certainty
+const clock = (seconds) => `${Math.floor(seconds / 60)}:${`${Math.floor(seconds % 60)}`.padStart(2, "0")}`;
+
+function make(tag, className, ...children) {
+  const element = Object.assign(document.createElement(tag), { className });
+  element.append(...children.filter(Boolean));
+  return element;
+}
+
+/** Leaves the same text alone, or a screen reader would say it again. */
+function write(element, text = "") {
+  if (element.textContent !== text) element.textContent = text;
+}
+
+/** The cause and the next step. The page has its own words where the catalogue's name an option. */
+function why({ reason, message }, { max_bytes, max_seconds }) {
+  const limits = { megabytes: max_bytes / 1e6, seconds: max_seconds };
+  return sentence(say(`page_${reason}`, limits) ?? say(reason) ?? message ?? say("page_error"));
+}
+
+/** A headline and a sentence. */
+function verdict(result, limits) {
+  if (result.reason) return [why(result, limits)];
+  if (result.status !== "ok") return [say(`page_${result.status}`), say(`page_${result.status}_note`)];
+  const facts = { accent: accent(result.accent), sure: percent(result.confidence) };
+  return [say("page_sounds_like", facts), say("page_sure", facts)];
+}
+
+/** A bar for each label and each group above it, in a fixed order so that only lengths move. */
+function drawBars(grid, labels, result) {
+  // A blend of voices, or another language, has probabilities that would only mislead.
+  const shown = !result.reason || result.reason === "low_confidence";
+  const leaves = Object.entries(result.probabilities ?? {});
+  const paths = (leaves.length ? leaves.map(([leaf]) => leaf).sort() : labels).map((l) => l.split("/"));
+  const nodes = new Set(paths.flatMap((path) => path.map((_, i) => path.slice(0, i + 1).join("/"))));
+  if (!shown || grid.children.length !== 3 * nodes.size) grid.replaceChildren();
+  if (!shown) return grid;
+  [...nodes].forEach((node, row) => {
+    if (!grid.children[3 * row]) grid.append(make("span", ""), make("div", "", make("i", "fill")), make("b", ""));
+    const [name, track, figure] = [0, 1, 2].map((column) => grid.children[3 * row + column]);
+    const share = leaves.reduce((sum, [leaf, p]) => sum + (under(leaf, node) ? p : 0), 0);
+    const path = node.split("/");
+    const kind = `${path[1] ? "child" : ""} ${under(result.accent ?? "", node) ? "chosen" : ""}`;
+    Object.assign(name, { className: `name ${kind}`, textContent: accent(node, path.at(-1)) });
+    Object.assign(figure, { className: `share ${kind}`, textContent: leaves.length ? percent(share) : "" });
+    name.style.setProperty("--depth", path.length - 1);
+    track.className = `track ${kind}`;
+    track.firstChild.style.width = `${share * 100}%`;
+  });
+  return grid;
+}
+
+function voiceCard(result, { labels, limits }) {
+  const [headline, note] = verdict(result, limits);
+  const heard = say("page_heard", { seconds: result.speech_seconds.toFixed(1) });
+  const first = result.spans?.length && say("page_first_speaks", { time: clock(result.spans[0][0]) });
+  const title = say("page_voice_says", { voice: result.voice, verdict: headline });
+  return make("div", `voice ${TONES[result.status] ?? ""}`,
+    make("h3", "headline", result.voice ? title : headline),
+    note && make("p", "", note),
+    drawBars(make("div", "bars"), labels, result),
+    make("p", "note", [first, heard].filter(Boolean).join(" · ")));
+}
+
+/** From a quarter below a full merger to a half above the typical speaker. */
+function gauge({ kept, low, high }) {
+  const at = (value) => 100 * Math.max(0, Math.min(1, (value + 0.25) / 1.75));
+  function placed(element, from, to) {
+    Object.assign(element.style, { left: `${at(from)}%`, right: to === undefined ? "" : `${100 - at(to)}%` });
+    return element;
+  }
+  const ends = [0, 1].flatMap((end) => [
+    placed(make("i", "mark"), end),
+    placed(make("small", "", say(`page_kept_${end}`)), end),
+  ]);
+  return make("div", "track gauge", placed(make("i", "fill"), low, high), ...ends, placed(make("i", "point"), kept));
+}
+
+function profile(sounds, limits) {
+  if (sounds.status === "working") return [make("p", "", say("page_measuring"))];
+  if (sounds.status !== "ok") return [make("h3", "headline bad", why(sounds, limits))];
+  const rows = Object.entries(sounds.contrasts).map(([key, own]) => {
+    const name = make("b", "", say(`contrast_${key.replace("-", "_")}`));
+    if (!own) return make("div", "contrast", name, make("span", "note", sentence(say(sounds.withheld[key]))));
+    const leaning = new Set(sounds.syllables.filter(({ leans }) => key in (leans ?? {})).map(({ text }) => text));
+    const tokens = say("page_tokens", { first: own.tokens[0], second: own.tokens[1] });
+    return make("div", `contrast ${own.verdict}`,
+      name,
+      gauge(own),
+      make("div", "", make("b", "headline", say(`verdict_${own.verdict}`)), make("small", "", `${own.kept.toFixed(2)} · ${tokens}`)),
+      leaning.size && make("p", "note", `${say("page_leaning")} `, ...[...leaning].flatMap((text) => [make("span", "leans", text), " "])));
+  });
+  return [make("p", "note", sentence(say("kept_scale"))), ...rows, make("p", "note", sentence(say("not_a_fault")))];
+}
+
+function drawControls({ activity, result, progress, stalled, passage }) {
+  const locked = ["locked", "wrong_token"].includes(result.reason);
+  const focused = document.activeElement;
+  $("unlock").hidden = !locked;
+  $("modes").disabled = locked || Boolean(activity && result.status !== "ready");
+  // A button that is really disabled would lose the keyboard's focus.
+  $("record").setAttribute("aria-disabled", locked || activity === "waiting");
+  $("choose").setAttribute("aria-disabled", locked || Boolean(activity));
+  $("record").dataset.text = activity === "recording" ? "stop" : "record";
+  $("cancel").hidden = !activity;
+  $("choose").hidden = Boolean(activity);
+  if (focused?.closest("[hidden]")) $(activity && focused.id === "choose" ? "cancel" : "record").focus();
+  $("stalled").hidden = !stalled;
+  Object.assign($("progress"), { hidden: progress === null, value: progress ?? 0 });
+  $("hint").dataset.text = $("read").checked ? "read_hint" : "hint";
+  $("passage").hidden = !$("read").checked;
+  if (passage && !$("passage").firstChild) {
+    const pieces = passage.pieces.map(({ text, pinyin }) => (pinyin ? make("ruby", "", text, make("rt", "", pinyin)) : text));
+    $("passage").append(...pieces);
+  }
+}
+
+export function draw(state) {
+  const { activity, result, labels, limits, progress, sounds, source, unplugged, voices } = state;
+  ({ language } = state);
+  document.documentElement.lang = say("page_language");
+  drawControls(state);
+  for (const element of document.querySelectorAll("[data-text]")) write(element, say(`page_${element.dataset.text}`));
+
+  let [headline, note] = verdict(result, limits);
+  if (voices.length > 1) [headline, note] = [say("page_voices", { count: voices.length }), say("page_voices_note")];
+  if (progress !== null && !sounds) [headline, note] = [say("page_uploading"), percent(progress)];
+  if (unplugged) [headline, note] = [sentence(say("page_unplugged")), headline];
+  $("result").className = unplugged ? "wary" : voices.length > 1 ? "" : (TONES[result.status] ?? "");
+  write($("headline"), headline);
+  write($("sentence"), note);
+  drawBars($("bars"), labels, result);
+  $("voices").replaceChildren(...(voices.length > 1 ? voices.map((voice) => voiceCard(voice, state)) : []));
+
+  const heard = result.speech_seconds && !voices.length && say("page_heard", { seconds: result.speech_seconds.toFixed(1) });
+  const said = (code) => Object.values(WORDS.get(code)).some((text) => result.message?.includes(text));
+  const warnings = ["partly_damaged", "unverified"].filter(said).map((code) => sentence(say(code)));
+  write($("detail"), [source, heard, heard && activity === "recording" && say("page_so_far"), ...warnings].filter(Boolean).join(" · "));
+
+  $("sounds").hidden = !sounds;
+  $("sounds").replaceChildren(make("h2", "", say("page_sounds")), ...(sounds ? profile(sounds, limits) : []));
+}
