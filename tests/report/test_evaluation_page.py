@@ -12,6 +12,7 @@ import kouyin
 from kouyin.audit import Finding
 from kouyin.corpus import read_corpora
 from kouyin.errors import UsageError
+from kouyin.evaluation.results import Tried
 from kouyin.metrics.intervals import Estimate
 from kouyin.report import write_figures, write_report
 from kouyin.report.colours import label_colours
@@ -84,7 +85,9 @@ def test_chance_is_called_chance(evaluation, tmp_path):
 def test_a_sweep_of_sixteen(evaluation, visit, tmp_path):
     scores = [replace(evaluation.scores[0], name=f"pitch-gmm gaussians={n}") for n in range(16)]
     swept = replace(evaluation, scores=scores, methods=evaluation.methods[:1] * 16)
-    page = visit(written(swept, tmp_path))
+    tried = [Tried(s.name, s.accuracy.per_clip, picked=not n) for n, s in enumerate(scores)]
+    page = visit(written(replace(swept, sweep=tried), tmp_path))
+    assert "gaussians=0 (picked)" in page.inner_text("#methods")
     assert page.locator("#methods .fill").count() == 16
     assert all("best 4 of 16" in page.inner_text(part) for part in ("#curves", "#groups"))
     page.emulate_media(media="print")

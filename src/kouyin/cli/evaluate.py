@@ -45,6 +45,8 @@ def evaluate(
         Option(metavar="FILE", help="Write every clip's probabilities: .csv, .jsonl or .parquet."),
     ] = None,
     tables: Annotated[Path | None, Option(metavar="FOLDER", help="Write tables as CSV.")] = None,
+    figures: Annotated[Path | None, Option(metavar="FOLDER", help="Write figures as SVG.")] = None,
+    lang: options.Language = "en",
     force: options.Force = False,
     as_json: options.Json = False,
     settings: dict[str, str],
@@ -56,6 +58,7 @@ def evaluate(
 
     options.check_writable(report, ".html", ".htm", force=force)
     options.check_writable(predictions, ".csv", ".jsonl", ".parquet", force=force)
+    options.check_writable(figures and figures / "accuracy.svg", ".svg", force=force)
     if predictions and predictions.suffix.lower() == ".parquet":
         pyarrow(predictions)
     files = {tables / f"{name}.csv": name for name in TABLES} if tables else {}
@@ -90,8 +93,13 @@ def evaluate(
         if report:
             from kouyin.report import write_report
 
-            write_report(evaluation, report, force=force, workers=data["workers"])
+            write_report(evaluation, report, lang=lang, force=force, workers=data["workers"])
             note(f"Wrote {report}.")
+        if figures:
+            from kouyin.report import write_figures
+
+            write_figures(evaluation, figures, lang=lang, force=force, workers=data["workers"])
+            note(f"Wrote the figures to {figures}.")
 
 
 def _write_table(path: Path, rows: list[dict[str, Any]], force: bool) -> None:

@@ -17,6 +17,7 @@ def explain(
     out: Annotated[
         Path, Option(metavar="FILE", help="A page (.html), or tiers for Praat (.TextGrid).")
     ],
+    lang: options.Language = "en",
     force: options.Force = False,
     model_file: options.ModelFile = None,
     start: Annotated[float | None, Option(metavar="SECONDS", help="Begin here.")] = None,
@@ -41,6 +42,6 @@ def explain(
             progress=progress,
             **asdict(listening),
         )
-    write_explanation(explanation, out, force=force)
+    write_explanation(explanation, out, lang=lang, force=force)
     show_result(explanation.result)
     say(f"Wrote {out}.")

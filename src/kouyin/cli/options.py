@@ -4,7 +4,7 @@ import inspect
 from collections.abc import Callable, Iterable
 from functools import wraps
 from pathlib import Path
-from typing import Annotated, Any
+from typing import Annotated, Any, Literal
 
 from typer import Argument, Option
 
@@ -65,6 +65,7 @@ ModelFile = Annotated[
     Path | None, Option("--model", metavar="FILE", help="In place of the built-in Mandarin model.")
 ]
 Json = Annotated[bool, Option("--json", help="Print JSON.")]
+Language = Annotated[Literal["en", "zh"], Option("--lang", help="English or Chinese (中文).")]
 WorkerCount = Annotated[
     int | None, Option("--workers", min=1, help="Clips at a time. By default, one a core.")
 ]
