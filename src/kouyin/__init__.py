@@ -8,15 +8,18 @@ if TYPE_CHECKING:
     from kouyin.analysis.export import export
     from kouyin.audio.listening import Listening
     from kouyin.batch import identify_all, identify_to_file
+    from kouyin.batch.summarize import Mix, summarize
     from kouyin.corpus import Clip, Layout, read_corpora
     from kouyin.errors import KouyinError
     from kouyin.evaluation.evaluate import evaluate
     from kouyin.evaluation.results import Evaluation
     from kouyin.features import contours, mfcc, pitch
+    from kouyin.methods.contract import Method
     from kouyin.model import Model, Stream, load
     from kouyin.report import write_explanation, write_figures, write_report
     from kouyin.result import Result
     from kouyin.training.census import census
+    from kouyin.training.embedder import Embedder
     from kouyin.training.feature_cache import clear_cache
     from kouyin.training.train import train
 
@@ -28,9 +31,13 @@ _HOMES = {
     "Result": "result",
     "identify_all": "batch",
     "identify_to_file": "batch",
+    "summarize": "batch.summarize",
+    "Mix": "batch.summarize",
     "train": "training.train",
     "evaluate": "evaluation.evaluate",
     "Evaluation": "evaluation.results",
+    "Embedder": "training.embedder",
+    "Method": "methods.contract",
     "census": "training.census",
     "write_report": "report",
     "write_figures": "report",
@@ -49,10 +56,10 @@ _HOMES = {
     "KouyinError": "errors",
 }
 __all__ = [
-    "Clip", "Evaluation", "Explanation", "KouyinError", "Layout", "Listening", "Model", "Result",
-    "Stream", "census", "clear_cache", "contours", "evaluate", "explain", "export", "identify_all",
-    "identify_to_file", "load", "mfcc", "pitch", "read_corpora", "train", "write_explanation",
-    "write_figures", "write_report",
+    "Clip", "Embedder", "Evaluation", "Explanation", "KouyinError", "Layout", "Listening", "Method",
+    "Mix", "Model", "Result", "Stream", "census", "clear_cache", "contours", "evaluate", "explain",
+    "export", "identify_all", "identify_to_file", "load", "mfcc", "pitch", "read_corpora",
+    "summarize", "train", "write_explanation", "write_figures", "write_report",
 ]  # fmt: skip
 
 

@@ -34,6 +34,8 @@ class Result:
         The reason and any warnings, in words.
     probabilities
         Of the finest labels, highest first. They sum to 1.
+    input
+        The text of the corpus's columns that `Layout.carry` names.
     notices
         What `message` says, as codes with their facts.
     """
@@ -53,6 +55,7 @@ class Result:
     reason: str | None = None
     unfamiliar_seconds: float = 0.0
     probabilities: dict[str, float] = field(default_factory=dict)
+    input: dict[str, str | None] | None = None
     notices: tuple[Notice, ...] = field(default=(), compare=False)
 
     def because(self, cause: Notice) -> "Result":
@@ -70,7 +73,7 @@ class Result:
 
     def to_dict(self) -> dict[str, Any]:
         """The fields that every interface gives, ready for JSON."""
-        values = ((name, getattr(self, name)) for name in FIELDS)
+        values = ((name, getattr(self, name)) for name in FIELDS if name != "input" or self.input)
         return {name: v for name, v in values if v is not None or name not in OPTIONAL_FIELDS}
 
     def to_json(self) -> str:

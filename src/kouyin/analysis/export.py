@@ -18,7 +18,8 @@ from kouyin.analysis.tables import NAMES, TIMES, Tables
 from kouyin.arrays import Array
 from kouyin.audio.listening import Listening
 from kouyin.audio.recording import Recording
-from kouyin.corpus import Clip, Layout, read_inputs
+from kouyin.corpus import Clip, Layout, Source, read_inputs
+from kouyin.corpus.tables import DataFrame
 from kouyin.errors import AudioError, UsageError
 from kouyin.files import StrPath, csv_line, untouched, writing
 from kouyin.model import Model, load
@@ -41,7 +42,7 @@ class Exported:
 
 
 def export(
-    inputs: StrPath | Iterable[StrPath],
+    inputs: Source | Iterable[Source],
     folder: StrPath,
     *,
     what: str | Sequence[str] = (),
@@ -81,7 +82,7 @@ def export(
         raise UsageError(f"{folder} is a file: name a folder to write into")
     if not force and (taken := [path for path in paths.values() if os.path.lexists(path)]):
         raise UsageError(notice("export_exists", path=str(taken[0])))
-    given = [inputs] if isinstance(inputs, str | os.PathLike) else inputs
+    given = [inputs] if isinstance(inputs, str | os.PathLike | DataFrame) else inputs
     clips = enumerate(read_inputs(given, layout or Layout()))
     done = Exported(list(paths.values()))
 

@@ -4,7 +4,7 @@ import io
 import math
 import os
 import stat
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
 from dataclasses import dataclass, replace
 from itertools import chain
@@ -24,7 +24,7 @@ from kouyin.errors import AudioError, UsageError
 from kouyin.files import StrPath
 from kouyin.words import notice
 
-Audio = StrPath | bytes | bytearray | memoryview | BinaryIO | Array
+Audio = StrPath | bytes | bytearray | memoryview | BinaryIO | Array | Mapping[str, Any]
 _SAMPLES_A_SECOND = 8 * 48_000  # times `max_seconds`, the most samples that are decoded
 _SOMETIMES_HEADERLESS = (".wav", ".au", ".snd")
 
@@ -71,6 +71,7 @@ class Recording:
     two_voices: bool = False
 
     def __post_init__(self) -> None:
+        self._unwrap()
         own = self._path or getattr(self.audio, "name", None)
         self.name = self.name or (own if isinstance(own, str) else None)
         if isinstance(self.audio, list) or hasattr(self.audio, "__array__"):
@@ -87,6 +88,21 @@ class Recording:
         elif not isinstance(self.audio, str | os.PathLike | bytes | bytearray | memoryview):
             raise UsageError("audio must be a path, bytes, a binary file or an array of samples")
         self.listening = as_named(self.name or "", self.listening)
+
+    def _unwrap(self) -> None:
+        """Hugging Face's audio: a decoder, or a mapping with samples, with bytes or with a path."""
+        value: Any = self.audio
+        if hasattr(value, "get_all_samples"):
+            decoded = value.get_all_samples()
+            value = {"array": decoded.data, "sampling_rate": decoded.sample_rate}
+        if not isinstance(value, Mapping):
+            return
+        if value.get("array") is not None:
+            self.audio, rate = value["array"], value.get("sampling_rate")
+            self.listening = replace(self.listening, sample_rate=rate or self.listening.sample_rate)
+        else:
+            self.audio = value.get("bytes") or value.get("path") or b""
+            self.name = self.name or value.get("path")
 
     @property
     def _path(self) -> str | None:

@@ -42,16 +42,18 @@ class Csv:
     opening = codecs.BOM_UTF8 + b"path,"
     line_end = b"\r\n"
 
-    def __init__(self, labels: Sequence[str]) -> None:
-        self._labels = labels
-        self._fields = [name for name in FIELDS if name != "probabilities"]
+    def __init__(self, labels: Sequence[str], carried: Sequence[str] = ()) -> None:
+        self._labels, self._carried = labels, carried
+        self._fields = [name for name in FIELDS if name not in ("probabilities", "input")]
         self._columns = [*self._fields, *(f"probabilities.{label}" for label in labels)]
+        self._columns += [f"input.{name}" for name in carried]
         self.header = codecs.BOM_UTF8 + csv_line(self._columns)
         csv.field_size_limit(2**31 - 1)  # whatever was written must be read again
 
     def encode(self, result: Result) -> bytes:
         cells = [getattr(result, name) for name in self._fields]
-        return csv_line([*cells, *map(result.probabilities.get, self._labels)])
+        cells += map(result.probabilities.get, self._labels)
+        return csv_line([*cells, *map((result.input or {}).get, self._carried)])
 
     def read_row(self, file: BinaryIO) -> bytes:
         lines, quotes = [], 0
@@ -83,7 +85,7 @@ class Csv:
 Format = JsonLines | Csv
 
 
-def format_of(path: Path, labels: Sequence[str]) -> Format:
+def format_of(path: Path, labels: Sequence[str], carried: Sequence[str] = ()) -> Format:
     if path.suffix.lower() not in (".jsonl", ".csv"):
-        raise UsageError(f"the name {path} must end in .jsonl or .csv")
-    return Csv(labels) if path.suffix.lower() == ".csv" else JsonLines()
+        raise UsageError(f"the name {path} must end in .jsonl, .csv or .parquet")
+    return Csv(labels, carried) if path.suffix.lower() == ".csv" else JsonLines()

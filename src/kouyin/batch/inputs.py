@@ -1,13 +1,11 @@
 """From what a user names to clips. What cannot be listed becomes a clip with a problem."""
 
 import logging
-import os
 from collections.abc import Collection, Iterable, Iterator
 from dataclasses import replace
 
-from kouyin.corpus import Clip, Layout, read_inputs
+from kouyin.corpus import Clip, Layout, Source, as_given, read_inputs
 from kouyin.errors import CorpusError
-from kouyin.files import StrPath
 from kouyin.words import Notice, notice
 
 _LOG = logging.getLogger("kouyin")
@@ -16,15 +14,15 @@ Listed = Iterator[tuple[int, Clip]]
 """Clips, each with the number of its input, and with that input as its `corpus`."""
 
 
-def list_inputs(inputs: Iterable[StrPath | Clip], layout: Layout) -> Listed:
+def list_inputs(inputs: Iterable[Source | Clip], layout: Layout) -> Listed:
     for number, given in enumerate(inputs):
         if isinstance(given, Clip):
             yield -1, given
             continue
-        name = os.fspath(given)
+        name = as_given(given)
         problem: Notice | None = notice("empty_input")
         try:
-            for clip in read_inputs([name], layout):
+            for clip in read_inputs([given], layout):
                 problem = None
                 yield number, replace(clip, path=clip.path or name, corpus=name)
         except CorpusError as error:

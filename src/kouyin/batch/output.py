@@ -20,6 +20,7 @@ from filelock import FileLock, Timeout
 
 from kouyin.batch.formats import Format
 from kouyin.batch.plan import Plan
+from kouyin.batch.provenance import beside
 from kouyin.errors import KouyinError, UsageError
 from kouyin.words import notice
 
@@ -46,8 +47,8 @@ class Output:
     def __init__(self, path: Path, form: Format, settings: Settings, defaults: Settings) -> None:
         self._path, self._real, self._form = path, path.resolve(), form
         self._settings, self._defaults = _as_json(settings), _as_json(defaults)
-        self._journal = _beside(path, "journal")
-        self._new_rows, self._new_journal = _beside(path, "new"), _beside(path, "journal.new")
+        self._journal = beside(path, "journal")
+        self._new_rows, self._new_journal = beside(path, "new"), beside(path, "journal.new")
         self._files: list[BinaryIO] = []
 
     def resume(self, plan: Plan, force: bool) -> int:
@@ -150,6 +151,7 @@ class Output:
         then |= then.pop("audio options", {}) | then.pop("corpus options", {})  # 0.1.0's nesting
         then = self._defaults | then  # a setting may be newer than the journal
         differing = [name for name in then if then[name] != self._settings.get(name)]
+        differing = [name for name in differing if name != "held_out"]  # it follows the model
         if "model" in differing:
             checksum = str(then["model"])[:12]
             raise UsageError(notice("results_of_other_model", path=self._path, checksum=checksum))
@@ -247,18 +249,13 @@ def open_output(
         path.parent.mkdir(parents=True, exist_ok=True)
         if path.exists():
             path.open("ab").close()  # renaming would replace even a read-only file
-        lock = FileLock(_beside(path, "lock"), timeout=0).acquire()
+        lock = FileLock(beside(path, "lock"), timeout=0).acquire()
     except Timeout:
         raise KouyinError(f"another run is writing {path}") from None
     except OSError as error:
         raise KouyinError(f"cannot write {path}: {error.strerror}") from error
     with lock, closing(Output(path, form, settings, defaults)) as output:
         yield output
-
-
-def _beside(path: Path, suffix: str) -> Path:
-    real = path.resolve()
-    return real.with_name(f".{real.name}.{suffix}")
 
 
 def _crc(row: bytes) -> bytes:

@@ -44,7 +44,9 @@ class Group:
         stats = [_stat(clip.path) for clip in clips]
         self._stats = [stat for stat in stats if stat]
         self._keys = list(map(_clip_key, clips))
-        listing = _digest(sorted(self._keys), clips[0].speaker, any(c.problem for c in clips))
+        carried = sorted({ascii(clip.input) for clip in clips if clip.input})
+        has_problem = any(clip.problem for clip in clips)
+        listing = _digest(sorted(self._keys), clips[0].speaker, has_problem, *carried)
         audio = [(s.st_size, s.st_mtime_ns) if s else () for s in stats]
         self.signature = listing[:6] + _digest(sorted(zip(self._keys, audio, strict=True)))[:6]
         """Its first half changes with what the corpus says, and its second with the audio."""

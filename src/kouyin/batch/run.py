@@ -9,18 +9,20 @@ from pathlib import Path
 from kouyin.audio.listening import Listening
 from kouyin.batch.inputs import list_inputs, with_speakers
 from kouyin.batch.plan import Plan, open_plan
+from kouyin.batch.provenance import beside, packed
 from kouyin.batch.scoring import Identifier, Outcome
-from kouyin.corpus import Clip, Layout
+from kouyin.corpus import Clip, Layout, Source, Sources, several
 from kouyin.decision.decision import Priors
 from kouyin.errors import UsageError
-from kouyin.files import StrPath
+from kouyin.files import StrPath, check_output, writing
 from kouyin.methods.contract import are_light
 from kouyin.model import Model, load
+from kouyin.parquet import pyarrow
 from kouyin.result import Result
 from kouyin.words import PYTHON, Wording
 from kouyin.workers import Progress, limit_workers, open_workers, quiet
 
-Inputs = StrPath | Iterable[StrPath | Clip]
+Inputs = Sources
 
 
 @dataclass
@@ -51,7 +53,7 @@ def identify_all(
     Parameters
     ----------
     inputs
-        Audio files, folders, corpora and `Clip`s. Results come in their order.
+        Audio files, folders, corpora, DataFrames and `Clip`s. Results come in their order.
     model
         A model or its file. By default, the built-in one.
     by_speaker
@@ -92,7 +94,7 @@ def identify_to_file(
     inputs, model, by_speaker, priors, listening, layout, workers, scheduler, progress
         As in `identify_all`.
     out
-        A name that ends in .jsonl or .csv.
+        A name that ends in .jsonl, .csv or .parquet.
     force
         Start again if `out` was edited, or is from another model, other settings or other inputs.
 
@@ -125,7 +127,7 @@ class Batch:
             raise UsageError("workers must be 1 or more")
 
     def run(self, inputs: Inputs) -> Iterator[Outcome]:
-        with self._plan(_several(inputs)) as plan:
+        with self._plan(several(inputs)) as plan:
             yield from self._score(plan)
 
     def write(self, inputs: Inputs, out: StrPath, force: bool) -> Summary:
@@ -134,9 +136,11 @@ class Batch:
         from kouyin.batch.output import Record, open_output
 
         path = Path(out)
-        form = format_of(path, self.model.labels)
+        if path.suffix.lower() == ".parquet":
+            return self._write_parquet(inputs, path, force)
+        form = format_of(path, self.model.labels, (self.layout or Layout()).carry)
         # On resuming, a shell's `*` takes in the file of results.
-        wanted = (given for given in _several(inputs) if not _is_same_file(given, path))
+        wanted = (given for given in several(inputs) if not _is_same_file(given, path))
         with (
             open_output(path, form, self._settings, Batch(self.model)._settings) as output,
             self._plan(wanted) as plan,
@@ -151,18 +155,34 @@ class Batch:
             output.sync()
         return summary
 
+    def _write_parquet(self, inputs: Inputs, path: Path, force: bool) -> Summary:
+        """Parquet cannot be added to, so the run itself goes to a hidden file that can."""
+        from kouyin.batch.parquet_file import write_parquet
+
+        pyarrow(path)
+        check_output(path, force=force)
+        rows, carried = beside(path, "jsonl"), (self.layout or Layout()).carry
+        summary = self.write(
+            (x for x in several(inputs) if not _is_same_file(x, path)), rows, force
+        )
+        with writing(path, force=force) as (part,):
+            nested = {"probabilities": self.model.labels, "input": carried}
+            write_parquet(rows, part, nested, self._settings)
+        return summary
+
     @property
     def _settings(self) -> dict[str, object]:
-        """All that can change a row."""
+        """All that can change a row, and what `summarize` needs of the model."""
         return {
             "model": self.model.checksum,
             "by_speaker": self.by_speaker,
             "priors": dict(self.priors or {}),
             **asdict(self.listening),
             **asdict(self.layout or Layout()),
+            "held_out": packed(self.model.held_out),
         }
 
-    def _plan(self, inputs: Iterable[StrPath | Clip]) -> AbstractContextManager[Plan]:
+    def _plan(self, inputs: Iterable[Source | Clip]) -> AbstractContextManager[Plan]:
         layout = self.layout or Layout()
         listed = list_inputs(inputs, layout)
         if self.by_speaker:
@@ -185,12 +205,8 @@ class Batch:
                 progress("Identifying", done, total)
 
 
-def _several(inputs: Inputs) -> Iterable[StrPath | Clip]:
-    return [inputs] if isinstance(inputs, str | os.PathLike) else inputs
-
-
-def _is_same_file(given: StrPath | Clip, path: Path) -> bool:
+def _is_same_file(given: Source | Clip, path: Path) -> bool:
     try:
-        return not isinstance(given, Clip) and path.samefile(given)
+        return isinstance(given, str | os.PathLike) and path.samefile(given)
     except (OSError, ValueError):
         return False

@@ -79,6 +79,9 @@ class Identifier:
         pooled = bool(self.by_speaker and clip.speaker)
         named = [_naming(own, each, pooled) for own, each in zip(group.clips, scores, strict=False)]
         place = Recording(clip.path, self.listening).place
+        # A speaker's row has a column's text only where all their clips agree.
+        same = set(clip.input).intersection(*(own.input for own in group.clips))
+        place["input"] = {name: v if (name, v) in same else None for name, v in clip.input} or None
         if not pooled:
             place |= {"id": clip.id, **clip.part}
         elif not clip.is_diarised:  # the corpus tells apart two speakers who have the same id

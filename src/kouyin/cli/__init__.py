@@ -5,7 +5,7 @@ from typing import Annotated
 
 import typer
 
-from kouyin.cli import cache, evaluate, explain, export, identify, inspect, serve, train
+from kouyin.cli import cache, evaluate, explain, export, identify, inspect, serve, summarize, train
 from kouyin.cli.terminal import note, say
 from kouyin.errors import KouyinError, UsageError
 from kouyin.words import COMMAND_LINE
@@ -19,6 +19,7 @@ app = typer.Typer(
 )
 for command in (
     identify.identify,
+    summarize.summarize,
     train.train,
     evaluate.evaluate,
     explain.explain,

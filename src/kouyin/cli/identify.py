@@ -27,7 +27,10 @@ def identify(
     as_json: options.Json = False,
     out: Annotated[
         Path | None,
-        Option(metavar="FILE", help="Write to a .jsonl or .csv file. The same command resumes."),
+        Option(
+            metavar="FILE",
+            help="Write to a .jsonl, .csv or .parquet file. The same command resumes.",
+        ),
     ] = None,
     force: options.Force = False,
     by_speaker: Annotated[
@@ -38,6 +41,10 @@ def identify(
     priors: dict[str, float],
     listening: Listening,
     layout: Layout,
+    carry: Annotated[
+        list[str] | None,
+        options.repeated("--carry", "COLUMN", "Repeat a column of the corpus in each result."),
+    ] = None,
 ) -> None:
     """Say which accent each recording sounds like."""
     from kouyin.batch.run import Batch
@@ -51,7 +58,7 @@ def identify(
                 by_speaker,
                 priors,
                 listening,
-                layout,
+                replace(layout, carry=options.commas(carry)),
                 workers,
                 scheduler,
                 progress,

@@ -19,6 +19,9 @@ def train(
     out: Annotated[Path, Option(metavar="FILE", help="The model file to write.")],
     force: options.Force = False,
     method: Annotated[str, Option(metavar="NAME", help=", ".join(methods.NAMES))] = "neural",
+    split: Annotated[
+        str | None, Option(metavar="NAME", help="Learn only from these parts: train,dev.")
+    ] = None,
     as_json: options.Json = False,
     settings: dict[str, str],
     data: dict[str, Any],
@@ -28,7 +31,9 @@ def train(
 
     check_output(out, force=force, ours=_intact_model)
     with progress_bars() as progress:
-        model = train(corpora, method=method, settings=settings, progress=progress, **data)
+        model = train(
+            corpora, method=method, settings=settings, split=split, progress=progress, **data
+        )
     with writing(out, force=force, ours=_intact_model) as (part,):
         model.save(part)
     if as_json:

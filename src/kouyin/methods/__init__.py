@@ -56,7 +56,7 @@ def _checked(method: "Method") -> "Method":
 
 def _default(name: str) -> "Method":
     if name not in NAMES:
-        raise UsageError(f"unknown method {name!r}: use one of {', '.join(NAMES)}")
+        raise UsageError(f"unknown method {name!r}: use one of {', '.join(NAMES)}, or a `Method`")
     return resolve_name(f"{__name__}.{_CLASSES[name]}")()
 
 

@@ -8,7 +8,7 @@ from pathlib import Path
 from typing import Any
 
 from kouyin import methods
-from kouyin.arrays import Arrays, named_under
+from kouyin.arrays import Array, Arrays, named_under
 from kouyin.audio import vad
 from kouyin.audio.listening import Listening
 from kouyin.audio.recording import Audio, Recording
@@ -19,6 +19,7 @@ from kouyin.errors import ModelError, UsageError
 from kouyin.files import StrPath
 from kouyin.methods.contract import Method
 from kouyin.model import file
+from kouyin.model.embedding import embedding
 from kouyin.model.scorer import Scorer
 from kouyin.model.stream import Stream
 from kouyin.model.training_index import TrainingIndex
@@ -178,6 +179,37 @@ class Model:
             result = result.noting(notice("unverified"))
         return result
 
+    def embed(
+        self,
+        audio: Audio,
+        *,
+        sample_rate: int | None = None,
+        encoding: str | None = None,
+        channel: int | None = None,
+        start: float | None = None,
+        end: float | None = None,
+        max_speech: float | None = None,
+        max_seconds: float = Listening.max_seconds,
+    ) -> Array:
+        """The vector that the model scores, (values,) of float32, for a recording of one person.
+
+        Audio that is unreadable or has no speech raises `KouyinError`.
+
+        Parameters
+        ----------
+        audio, sample_rate, encoding, channel, start, end, max_speech, max_seconds
+            As in `identify`.
+
+        Examples
+        --------
+        >>> kouyin.load().embed("call.m4a").shape
+        (32768,)
+        """
+        listening = Listening(sample_rate, encoding, channel, start, end, max_speech, max_seconds)
+        segments = Recording(audio, listening).segments()
+        features = ((self.scorer.extract(each.samples), each.seconds) for each in segments)
+        return embedding(self.scorer, self.decision, features)
+
     def describe(self) -> dict[str, Any]:
         """Everything about the model but its arrays, ready for JSON.
 
@@ -226,13 +258,15 @@ class Model:
         return {f"{part}/{name}": v for part, held in parts.items() for name, v in held.items()}
 
 
-def load(path: StrPath | Model | None = None) -> Model:
+def load(path: StrPath | Model | None = None, *, method: Method | None = None) -> Model:
     """Open a model.
 
     Parameters
     ----------
     path
         A model file. None or `"built-in"` is the built-in Mandarin model, and a `Model` is itself.
+    method
+        If the model was trained with a `Method` of your own, an instance of it. Files hold no code.
 
     Examples
     --------
@@ -245,7 +279,9 @@ def load(path: StrPath | Model | None = None) -> Model:
     try:
         if stored.vad != vad.VERSION:
             raise UsageError(f"it needs version {stored.vad} of speech detection")
-        method = methods.create(stored.method, stored.settings)
+        if method and method.name != stored.method:
+            raise UsageError(f"its method is {stored.method}, not {method.name}")
+        method = methods.create(method or stored.method, stored.settings)
         model = Model(
             Scorer(method, named_under("parameters/", stored.arrays)),
             stored.decision,

@@ -13,6 +13,7 @@ from kouyin.corpus import Layout
 from kouyin.decision.decision import Decision
 from kouyin.decision.scores import Trial, by_speaker
 from kouyin.methods import Setting
+from kouyin.methods.contract import Method
 from kouyin.metrics.accuracy import Accuracy, predict
 from kouyin.model import Model
 from kouyin.model.training_index import TrainingIndex
@@ -29,8 +30,9 @@ _FOLDS = 5
 def train(
     corpora: Corpora,
     *,
-    method: str = "neural",
+    method: str | Method = "neural",
     settings: Mapping[str, Setting] | None = None,
+    split: str | None = None,
     label: str | None = None,
     layout: Layout | None = None,
     listening: Listening = Listening(),
@@ -49,11 +51,13 @@ def train(
     Parameters
     ----------
     corpora
-        A folder or a table, a list of them, or a list of `Clip`.
+        A folder, a table or a DataFrame, a list of them, or a list of `Clip`.
     method
-        `neural`, `gmm-svm`, `mfcc-gmm`, `pitch-gmm`, `bag-of-phonemes` or `gmm-tokens`.
+        `neural`, `gmm-svm`, `mfcc-gmm`, `pitch-gmm`, `bag-of-phonemes`, `gmm-tokens` or a `Method`.
     settings, **more_settings
         Settings of the method, in a mapping or as keywords.
+    split
+        Learn only from these parts of the corpora, such as `"train,dev"`.
     label
         The column that holds the labels.
     layout, listening
@@ -79,14 +83,14 @@ def train(
         workers, scheduler, progress,
     )  # fmt: skip
     chosen = methods.create(method, {**(settings or {}), **more_settings})
-    clips, notices = distinct_labels(options.clips(corpora))
+    clips, notices = distinct_labels(options.clips(corpora, split))
     warn(notices)
     check_labels(clips, different_speakers)
     chosen = chosen.prepared(progress)
     with options.dataset(clips, feature_specs([chosen], seed)) as dataset:
         check_labels(dataset.clips, different_speakers)
         teaching, notices = dataset.teaching(dataset.labelled)
-        warn([*dataset.notices, *dataset.pooled_splits(), *notices])
+        warn([*dataset.notices, *(() if split else dataset.pooled_splits()), *notices])
         leaves = dataset.hierarchy.leaves
         speakers = (dataset.speakers[dataset.named & (dataset.labels == leaf)] for leaf in leaves)
         named = all(len(set(own)) > 1 for own in speakers)

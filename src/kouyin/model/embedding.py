@@ -1,0 +1,29 @@
+"""The vector that a model scores, for a whole recording."""
+
+from collections.abc import Iterable
+
+import numpy as np
+
+from kouyin.arrays import Array
+from kouyin.decision.decision import Decision
+from kouyin.decision.scores import SegmentScore
+from kouyin.errors import AudioError
+from kouyin.methods.contract import Features
+from kouyin.model.scorer import Scorer
+from kouyin.words import notice
+from kouyin.workers import single_blas
+
+
+def embedding(
+    scorer: Scorer, decision: Decision, segments: Iterable[tuple[Features, float]]
+) -> Array:
+    """The mean of the vectors of the segments that vote, by their seconds, as scores are pooled."""
+    vectors: dict[SegmentScore, Array] = {}
+    for features, seconds in segments:
+        with single_blas:
+            vector = scorer.method.embed(scorer.parameters, features)
+        vectors[scorer.score_features(features, seconds)] = vector
+    if not (voters := decision.voters(list(vectors)) or list(vectors)):
+        raise AudioError(notice("not_speech"))
+    seconds = np.array([voter.seconds for voter in voters], np.float32)
+    return seconds / seconds.sum() @ np.array([vectors[voter] for voter in voters])
