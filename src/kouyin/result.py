@@ -9,7 +9,7 @@ from typing import Any, Literal
 from kouyin.words import PYTHON, Notice, Wording
 
 Status = Literal["ok", "uncertain", "unfamiliar", "no_speech", "too_short", "error"]
-OPTIONAL_FIELDS = ("id", "speaker", "channel", "start", "end", "clips")
+OPTIONAL_FIELDS = ("id", "speaker", "channel", "start", "end", "clips", "voice", "spans")
 
 
 @dataclass(frozen=True, kw_only=True, repr=False)
@@ -32,6 +32,8 @@ class Result:
         A stable code for why there is no answer, such as `low_confidence`.
     message
         The reason and any warnings, in words.
+    voice, spans
+        In a result for a voice: 1, 2, ... in order of first speaking, and its `[start, end]` turns.
     probabilities
         Of the finest labels, highest first. They sum to 1.
     input
@@ -54,6 +56,8 @@ class Result:
     message: str | None = None
     reason: str | None = None
     unfamiliar_seconds: float = 0.0
+    voice: int | None = None
+    spans: list[list[float]] | None = None
     probabilities: dict[str, float] = field(default_factory=dict)
     input: dict[str, str | None] | None = None
     notices: tuple[Notice, ...] = field(default=(), compare=False)
@@ -81,8 +85,8 @@ class Result:
         return to_json(self.to_dict())
 
     def __repr__(self) -> str:
-        shown = {"path": self.path, "speaker": self.speaker, "status": self.status}
-        shown |= {"accent": self.accent, "reason": self.reason}
+        shown = {"path": self.path, "speaker": self.speaker, "voice": self.voice}
+        shown |= {"status": self.status, "accent": self.accent, "reason": self.reason}
         parts = [f"{name}={value!r}" for name, value in shown.items() if value]
         parts += [f"confidence={self.confidence:.2f}"] if self.confidence else []
         return f"Result({', '.join(parts)}, speech_seconds={self.speech_seconds:g})"

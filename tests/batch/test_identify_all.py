@@ -9,7 +9,7 @@ import pytest
 from kouyin import Listening
 from kouyin.batch import identify_all
 from kouyin.errors import EncoderError, UsageError
-from kouyin.model.scorer import Scorer
+from kouyin.model import Model
 from kouyin.workers import processes
 
 
@@ -24,7 +24,7 @@ def test_processes_give_the_results_of_threads(model, clips, monkeypatch):
     given = [*clips[:4], "missing.wav"]
     expected = list(identify_all(given, model, workers=2))
     monkeypatch.setattr(processes, "FEWEST_ITEMS", 2)
-    monkeypatch.setattr(Scorer, "score", None)  # so that no thread can do the work
+    monkeypatch.setattr(Model, "score", None)  # so that no thread can do the work
     assert list(identify_all(given, model, workers=2)) == expected
 
 
@@ -48,7 +48,7 @@ def test_only_a_broken_encoder_ends_the_run(model, clips, monkeypatch):
     def fail(*_):
         raise error
 
-    monkeypatch.setattr(Scorer, "score", fail)
+    monkeypatch.setattr(Model, "score", fail)
     error = ZeroDivisionError("oops")
     messages = [result.message for result in identify_all(clips[:2], model)]
     assert messages == ["unexpected ZeroDivisionError: oops"] * 2

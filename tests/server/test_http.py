@@ -11,7 +11,7 @@ import pytest
 import voices
 from calling import mulaw
 
-from kouyin.model.scorer import Scorer
+from kouyin.model import Model
 from kouyin.result import FIELDS
 
 
@@ -109,7 +109,7 @@ def test_a_form_never_touches_the_disk(serve, monkeypatch):
 
 
 def test_a_full_queue_refuses_before_the_body_and_recovers(serve, wav, monkeypatch):
-    client, hear = serve(workers=1, queue=0), Scorer.score
+    client, hear = serve(workers=1, queue=0), Model.score
     working, release = threading.Event(), threading.Event()
 
     def slowly(model, recording):
@@ -117,7 +117,7 @@ def test_a_full_queue_refuses_before_the_body_and_recovers(serve, wav, monkeypat
         release.wait(60)
         return hear(model, recording)
 
-    monkeypatch.setattr(Scorer, "score", slowly)
+    monkeypatch.setattr(Model, "score", slowly)
     with ThreadPoolExecutor() as pool:
         first = pool.submit(client.post, "/identify", content=wav.read_bytes())
         working.wait(60)

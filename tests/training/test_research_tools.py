@@ -22,7 +22,7 @@ def neural(corpus, small_settings):
 
 def test_the_embedding_is_what_is_scored(neural, held_out):
     path = next(held_out.rglob("*.wav"))
-    parameters, (segment,) = neural.scorer.parameters, neural.scorer.score(Recording(path)).segments
+    parameters, (segment,) = neural.scorer.parameters, neural.score(Recording(path)).segments
     scores = neural.embed(path) @ parameters["coefficients"] + parameters["intercepts"]
     assert scores == pytest.approx(segment.scores, abs=1e-5)
     with pytest.raises(AudioError, match="no speech"):

@@ -4,32 +4,43 @@ from collections.abc import Iterable
 
 import numpy as np
 
-from kouyin.arrays import RATE, Array, Samples
+from kouyin.arrays import Array, Samples
 from kouyin.audio.segment import MIN_SECONDS
-from kouyin.audio.vad import HOP, Vad
+from kouyin.audio.vad import FRAME_RATE, Vad
 
-_APART_DB = 12
+APART_DB = 12
 
 
 def choose_channel(blocks: Iterable[Samples], enough: float) -> tuple[int, bool]:
     """The channel with the main voice, and whether another holds a different voice.
 
-    One voice, however it is panned, delayed or inverted, rises and falls in all channels at once.
-    A second voice is speech that is at full strength in its channel while the first is far down.
     Stops once a channel has `enough` seconds of speech.
     """
-    level, speech = _survey(blocks, enough)
+    main, *others = sides(*_survey(blocks, enough))
+    return main, bool(others)
+
+
+def sides(level: Array, speech: Array) -> list[int]:
+    """The channels that have a voice of their own, the main one first. Both are (channels, frames).
+
+    One voice, however it is panned, delayed or inverted, rises and falls in all channels at once.
+    Another voice is speech that is at full strength in its channel while the others are far down.
+    """
     amount = speech.sum(axis=1)
-    if not amount.any():
-        return 0, False
+    if len(level) == 1 or not amount.any():
+        return [0]
     usual = np.array(
         [np.percentile(v[s], 90) if s.any() else np.inf for v, s in zip(level, speech, strict=True)]
     )
     # The loudest of the channels that hold much speech: the others may only hear it from afar.
-    main = int(np.where(amount >= amount.max() / 2, usual, -np.inf).argmax())
+    found = [int(np.where(amount >= amount.max() / 2, usual, -np.inf).argmax())]
     relative = level - usual[:, None].astype(np.float32)
-    own = speech & (relative > -_APART_DB) & (relative > relative[main] + _APART_DB)
-    return main, bool(own.sum(axis=1).max() * HOP / RATE >= MIN_SECONDS / 2)
+    own = speech & (relative > -APART_DB)
+    while True:
+        own &= relative > relative[found[-1]] + APART_DB
+        if own.sum(axis=1).max() < MIN_SECONDS / 2 * FRAME_RATE:
+            return found
+        found.append(int(own.sum(axis=1).argmax()))
 
 
 def _survey(blocks: Iterable[Samples], enough: float) -> tuple[Array, Array]:
@@ -45,7 +56,7 @@ def _survey(blocks: Iterable[Samples], enough: float) -> tuple[Array, Array]:
     heard = np.zeros(1)
     for block in blocks:
         detectors = detectors or [Vad() for _ in block]
-        heard = heard + push(block) * HOP / RATE
+        heard = heard + push(block) / FRAME_RATE
         if heard.max() >= enough:
             break
     push(np.zeros((len(detectors), 0), np.float32), last=True)

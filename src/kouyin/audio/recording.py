@@ -124,7 +124,7 @@ class Recording:
 
     def samples(self) -> Iterator[Samples]:
         """The chosen channel at 16 kHz, in blocks."""
-        blocks, channel = self._span(), self.listening.channel
+        blocks, channel = self.blocks(), self.listening.channel
         if (first := next(blocks, None)) is None:
             return
         blocks = chain([first], blocks)
@@ -132,17 +132,18 @@ class Recording:
             # Look past a short `max_speech`: the second side of a call may not have spoken yet.
             enough = max(60, self.listening.max_speech or math.inf)
             channel, self.two_voices = choose_channel(blocks, enough)
-            blocks = self._span()
-        if (channel or 0) >= len(first):
-            raise AudioError(notice("no_such_channel", channel=channel, count=len(first)))
+            blocks = self.blocks()
         for block in blocks:
             yield block[channel or 0]
 
-    def _span(self) -> Iterator[Samples]:
+    def blocks(self) -> Iterator[Samples]:
+        """All channels at 16 kHz, as (channels, samples)."""
         start, end = self.listening.start or 0, self.listening.end
         wanted = math.inf if end is None else round((end - start) * RATE)
         count = 0
         for block in self._blocks(start):
+            if ((channel := self.listening.channel) or 0) >= len(block):
+                raise AudioError(notice("no_such_channel", channel=channel, count=len(block)))
             block = block[:, : int(min(wanted - count, block.shape[1]))]
             count += block.shape[1]
             self.seconds = count / RATE

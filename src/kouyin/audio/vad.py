@@ -4,7 +4,7 @@ Speech is louder than the pauses around it, has harmonics (noise has none), and 
 keep moving (those of a tone or a note stand still).
 """
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass
 
 import numpy as np
@@ -14,7 +14,8 @@ from kouyin.arrays import RATE, Array, Samples, spectra
 
 VERSION = 1
 """Models record it. A change to what counts as speech is a new version, beside this one."""
-HOP = RATE // 50
+FRAME_RATE = 50
+HOP = RATE // FRAME_RATE
 _WINDOW = np.hanning(1024)  # long enough to part a low voice's harmonics
 _LEAD = (len(_WINDOW) - HOP) // 2
 _NEAR = 40  # frames on each side that a frame is compared with
@@ -55,6 +56,10 @@ class Vad:
         self._undecided = self._undecided[count:]
         self._measures = self._measures[max(0, ready.stop - _CONTEXT) :]
         return frames
+
+    def run(self, blocks: Iterable[Samples]) -> Iterator[Frames]:
+        yield from map(self.push, blocks)
+        yield self.push(np.zeros(0, np.float32), last=True)
 
     def _measure(self, samples: Samples, last: bool) -> None:
         waiting = np.concatenate([self._unmeasured, samples])

@@ -12,6 +12,7 @@ from typing import Any, BinaryIO
 from kouyin.errors import UsageError
 from kouyin.files import csv_line
 from kouyin.result import FIELDS, Result
+from kouyin.voices.rttm import to_rttm
 
 
 class JsonLines:
@@ -82,10 +83,23 @@ class Csv:
         return dict(zip(names, cells, strict=True))
 
 
+class Rttm(JsonLines):
+    """Only who speaks when. A row is all the turns of a voice."""
+
+    opening = b""
+
+    def encode(self, result: Result) -> bytes:
+        return to_rttm(result).encode(errors="backslashreplace")
+
+    def decode(self, row: bytes, header: bytes) -> dict[str, Any]:
+        return {}  # a recording's name is not its path
+
+
 Format = JsonLines | Csv
 
 
 def format_of(path: Path, labels: Sequence[str], carried: Sequence[str] = ()) -> Format:
-    if path.suffix.lower() not in (".jsonl", ".csv"):
-        raise UsageError(f"the name {path} must end in .jsonl, .csv or .parquet")
-    return Csv(labels, carried) if path.suffix.lower() == ".csv" else JsonLines()
+    formats: dict[str, Format] = {".jsonl": JsonLines(), ".csv": Csv(labels, carried)}
+    if not (form := (formats | {".rttm": Rttm()}).get(path.suffix.lower())):
+        raise UsageError(f"the name {path} must end in .jsonl, .csv, .parquet or .rttm")
+    return form

@@ -5,6 +5,7 @@ from collections.abc import Generator, Iterable, Iterator
 from contextlib import AbstractContextManager, closing
 from dataclasses import asdict, dataclass
 from pathlib import Path
+from zlib import crc32
 
 from kouyin.audio.listening import Listening
 from kouyin.batch.inputs import list_inputs, with_speakers
@@ -12,6 +13,7 @@ from kouyin.batch.plan import Plan, open_plan
 from kouyin.batch.provenance import beside, packed
 from kouyin.batch.scoring import Identifier, Outcome
 from kouyin.corpus import Clip, Layout, Source, Sources, several
+from kouyin.corpus.cells import is_audio
 from kouyin.decision.decision import Priors
 from kouyin.errors import UsageError
 from kouyin.files import StrPath, check_output, writing
@@ -19,7 +21,10 @@ from kouyin.methods.contract import are_light
 from kouyin.model import Model, load
 from kouyin.parquet import pyarrow
 from kouyin.result import Result
-from kouyin.words import PYTHON, Wording
+from kouyin.voices import Diarisation
+from kouyin.voices.rttm import read_turns
+from kouyin.voices.voiceprint import VoiceSamples, voiceprints
+from kouyin.words import PYTHON, Wording, notice
 from kouyin.workers import Progress, limit_workers, open_workers, quiet
 
 Inputs = Sources
@@ -41,6 +46,10 @@ def identify_all(
     model: Model | StrPath | None = None,
     *,
     by_speaker: bool = False,
+    by_voice: bool = False,
+    voices: int | None = None,
+    turns: StrPath | None = None,
+    ignore_voice: VoiceSamples = None,
     priors: Priors | None = None,
     listening: Listening = Listening(),
     layout: Layout | None = None,
@@ -58,8 +67,10 @@ def identify_all(
         A model or its file. By default, the built-in one.
     by_speaker
         Give one result for all the clips of each speaker. `max_speech` is then for each speaker.
-    priors
-        As in `Model.identify`.
+    by_voice
+        Give a result for each voice in each clip.
+    voices, turns, ignore_voice, priors
+        As in `Model.identify_voices`. Turns find their clips by name.
     listening, layout, workers, scheduler, progress
         As in `train`.
 
@@ -67,7 +78,10 @@ def identify_all(
     --------
     >>> accents = {r.speaker: r.accent for r in kouyin.identify_all("corpus/", by_speaker=True)}
     """
-    batch = Batch(load(model), by_speaker, priors, listening, layout, workers, scheduler, progress)
+    how = diarisation(inputs, by_voice, voices, turns, ignore_voice, listening)
+    batch = Batch(
+        load(model), by_speaker, priors, listening, layout, workers, scheduler, progress, how=how
+    )
     return (result for outcome in batch.run(inputs) for result in outcome.results)
 
 
@@ -78,6 +92,10 @@ def identify_to_file(
     *,
     force: bool = False,
     by_speaker: bool = False,
+    by_voice: bool = False,
+    voices: int | None = None,
+    turns: StrPath | None = None,
+    ignore_voice: VoiceSamples = None,
     priors: Priors | None = None,
     listening: Listening = Listening(),
     layout: Layout | None = None,
@@ -91,10 +109,12 @@ def identify_to_file(
 
     Parameters
     ----------
-    inputs, model, by_speaker, priors, listening, layout, workers, scheduler, progress
+    inputs, model, by_speaker, by_voice, voices, turns, ignore_voice
+        As in `identify_all`.
+    priors, listening, layout, workers, scheduler, progress
         As in `identify_all`.
     out
-        A name that ends in .jsonl, .csv or .parquet.
+        A name that ends in .jsonl, .csv or .parquet, or by voice in .rttm.
     force
         Start again if `out` was edited, or is from another model, other settings or other inputs.
 
@@ -103,8 +123,26 @@ def identify_to_file(
     >>> kouyin.identify_to_file(["corpus/", "call.m4a"], "results.csv")
     Summary(written=37, resumed=0, failed=0)
     """
-    batch = Batch(load(model), by_speaker, priors, listening, layout, workers, scheduler, progress)
+    how = diarisation(inputs, by_voice, voices, turns, ignore_voice, listening)
+    batch = Batch(
+        load(model), by_speaker, priors, listening, layout, workers, scheduler, progress, how=how
+    )
     return batch.write(inputs, out, force)
+
+
+def diarisation(
+    inputs: Inputs,
+    by_voice: bool,
+    voices: int | None,
+    turns: StrPath | None,
+    ignore_voice: VoiceSamples,
+    listening: Listening,
+) -> Diarisation:
+    """Read the files that the options name, once for the whole run."""
+    lone = inputs[0] if isinstance(inputs, list | tuple) and len(inputs) == 1 else inputs
+    of_one = isinstance(lone, str | os.PathLike) and is_audio(os.fspath(lone))
+    given = None if turns is None else read_turns(turns, of_one=of_one)
+    return Diarisation(by_voice, voices, given, voiceprints(ignore_voice, listening))
 
 
 @dataclass(frozen=True)
@@ -120,11 +158,14 @@ class Batch:
     scheduler: str | None = None
     progress: Progress = quiet
     wording: Wording = PYTHON
+    how: Diarisation = Diarisation()
 
     def __post_init__(self) -> None:
         self.model.decision.hierarchy.priors(self.priors or {})  # refuses bad ones
         if self.workers is not None and self.workers < 1:
             raise UsageError("workers must be 1 or more")
+        if self.by_speaker and self.how.by_voice:
+            raise UsageError(notice("voice_or_speaker"))
 
     def run(self, inputs: Inputs) -> Iterator[Outcome]:
         with self._plan(several(inputs)) as plan:
@@ -132,13 +173,15 @@ class Batch:
 
     def write(self, inputs: Inputs, out: StrPath, force: bool) -> Summary:
         # Imported here to keep the lock's library out of the start-up time for one file.
-        from kouyin.batch.formats import format_of
+        from kouyin.batch.formats import Rttm, format_of
         from kouyin.batch.output import Record, open_output
 
         path = Path(out)
         if path.suffix.lower() == ".parquet":
             return self._write_parquet(inputs, path, force)
         form = format_of(path, self.model.labels, (self.layout or Layout()).carry)
+        if isinstance(form, Rttm) and not self.how.by_voice:
+            raise UsageError(notice("needs_by_voice"))
         # On resuming, a shell's `*` takes in the file of results.
         wanted = (given for given in several(inputs) if not _is_same_file(given, path))
         with (
@@ -176,6 +219,10 @@ class Batch:
         return {
             "model": self.model.checksum,
             "by_speaker": self.by_speaker,
+            "by_voice": self.how.by_voice,
+            "voices": self.how.voices,
+            "turns": self.how.turns and crc32(repr(self.how.turns).encode()),
+            "ignore_voice": sorted(voiceprint.digest for voiceprint in self.how.ignored),
             "priors": dict(self.priors or {}),
             **asdict(self.listening),
             **asdict(self.layout or Layout()),
@@ -193,7 +240,7 @@ class Batch:
         if not (total := len(plan)):
             return
         progress, done = self.progress if total > 1 else quiet, 0
-        identifier = Identifier(self.model, self.listening, self.by_speaker, self.wording)
+        identifier = Identifier(self.model, self.listening, self.by_speaker, self.wording, self.how)
         light = are_light(self.model.method.streams.values())
         with open_workers(self.workers, self.scheduler, light=light) as workers:
             with limit_workers(self.workers):

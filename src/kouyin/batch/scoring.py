@@ -18,6 +18,7 @@ from kouyin.decision.scores import ScoredRecording, seconds_of
 from kouyin.errors import AudioError, EncoderError, KouyinError
 from kouyin.model import Model
 from kouyin.result import Result
+from kouyin.voices import Diarisation
 from kouyin.words import Wording, notice
 from kouyin.workers import Workers
 
@@ -41,11 +42,12 @@ class Identifier:
     listening: Listening
     by_speaker: bool
     wording: Wording
+    how: Diarisation
 
     def outcomes(
         self, groups: Iterable[Group], priors: Priors | None, workers: Workers
     ) -> Iterator[Outcome]:
-        job = _Job(self.model)
+        job = _Job(self.model, self.how)
         here = Path.cwd()  # a cluster's workers have working directories of their own
 
         def tasks(group: Group) -> list[Task]:
@@ -87,20 +89,26 @@ class Identifier:
         elif not clip.is_diarised:  # the corpus tells apart two speakers who have the same id
             place["path"] = clip.corpus
         place["clips"] = len(scores) if self.by_speaker else None
-        result = replace(self.model.decide(named, priors), speaker=clip.speaker, **place)
-        return Outcome(group, [result.worded(self.wording)], any(each.error for each in scores))
+        place["speaker"] = clip.speaker
+        if self.how.by_voice:
+            results = self.model.decide_voices(named[0], priors, place)
+        else:
+            results = [replace(self.model.decide(named, priors), **place)]
+        failed = any(each.error for each in scores)
+        return Outcome(group, [result.worded(self.wording) for result in results], failed)
 
 
 @dataclass(frozen=True)
 class _Job:
     model: Model
+    how: Diarisation
 
     def __call__(self, task: Task) -> list[ScoredRecording]:
         return _in_turn(task, self._score)
 
     def _score(self, path: Path, clip: Clip, listening: Listening) -> ScoredRecording:
         try:
-            return self.model.scorer.score(Recording(path, clip.narrow(listening)))
+            return self.model.score(Recording(path, clip.narrow(listening)), self.how)
         except EncoderError:  # every other clip would fail too
             raise
         except KouyinError as error:

@@ -12,7 +12,7 @@ from kouyin.words import COMMAND_LINE
 if TYPE_CHECKING:
     from kouyin.model import Model
 
-_BAR, _MOST_BARS = 30, 10
+_BAR, _MOST_BARS, _MOST_SPANS = 30, 10, 5
 _SEVERITIES = {"confound": "Confound", "suspect": "Possible confound", "unchecked": "Not checked"}
 
 
@@ -75,6 +75,9 @@ def show_result(result: Result) -> None:
     name = result.path or f"speaker {result.speaker}"
     if result.start is not None or result.end is not None:
         name += f" [{result.start or 0:g} s to {f'{result.end:g} s' if result.end else 'the end'}]"
+    if result.voice:
+        side = "" if result.channel is None else f" on channel {result.channel}"
+        name += f", voice {result.voice}{side}" + (f" ({result.speaker})" if result.speaker else "")
     if result.confidence is None:
         headline = result.status.replace("_", " ")
     else:
@@ -84,6 +87,9 @@ def show_result(result: Result) -> None:
         headline += f" ({result.speech_seconds:.1f} s of speech{clips})"
     message = result.worded(COMMAND_LINE).message
     say(f"{name}: {headline}" + (f": {message}" if message else ""))
+    if spans := [f"{start:.1f}-{end:.1f}" for start, end in result.spans or ()]:
+        more = f", and {len(spans) - _MOST_SPANS} more turns" if len(spans) > _MOST_SPANS else ""
+        say(f"  speaks at {', '.join(spans[:_MOST_SPANS])} s{more}")
     bars = [(printable(name), p) for name, p in _nested(result.probabilities)]
     widest = max((cell_len(name) for name, _ in bars), default=0)
     for name, probability in bars:

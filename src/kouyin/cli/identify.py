@@ -29,13 +29,28 @@ def identify(
         Path | None,
         Option(
             metavar="FILE",
-            help="Write to a .jsonl, .csv or .parquet file. The same command resumes.",
+            help="Write to a .jsonl, .csv, .parquet or .rttm file. The same command resumes.",
         ),
     ] = None,
     force: options.Force = False,
     by_speaker: Annotated[
         bool, Option("--by-speaker", help="One result for all the clips of each speaker.")
     ] = False,
+    by_voice: Annotated[
+        bool, Option("--by-voice", help="A result for each voice in a recording, with its turns.")
+    ] = False,
+    voices: Annotated[
+        int | None, Option(metavar="N", help="With --by-voice: how many there are.")
+    ] = None,
+    turns: Annotated[
+        Path | None, Option(metavar="FILE.rttm", help="With --by-voice: another diariser's turns.")
+    ] = None,
+    ignore_voice: Annotated[
+        list[Path] | None,
+        options.repeated("--ignore-voice", "AUDIO", "A sample of a voice that has no vote."),
+    ] = None,
+    start: Annotated[float | None, Option(metavar="SECONDS", help="Begin here.")] = None,
+    end: Annotated[float | None, Option(metavar="SECONDS", help="Stop here.")] = None,
     workers: options.WorkerCount = None,
     scheduler: options.Scheduler = None,
     priors: dict[str, float],
@@ -47,10 +62,12 @@ def identify(
     ] = None,
 ) -> None:
     """Say which accent each recording sounds like."""
-    from kouyin.batch.run import Batch
+    from kouyin.batch.run import Batch, diarisation
     from kouyin.model import load
 
     model = load(model_file)
+    listening = replace(listening, start=start, end=end)
+    how = diarisation(inputs, by_voice, voices, turns, ignore_voice, listening)
     try:
         with progress_bars() as progress:
             batch = Batch(
@@ -63,6 +80,7 @@ def identify(
                 scheduler,
                 progress,
                 COMMAND_LINE,
+                how,
             )
             failed = _write(batch, inputs, out, force) if out else _print(batch, inputs, as_json)
     except KeyboardInterrupt:

@@ -19,6 +19,15 @@ class SegmentScore:
 
 
 @dataclass(frozen=True)
+class ScoredVoice:
+    segments: list[SegmentScore]
+    channel: int | None = None
+    """In a recording with voices in several channels."""
+    spans: Sequence[Sequence[float]] = ()
+    name: str | None = None
+
+
+@dataclass(frozen=True)
 class ScoredRecording:
     """A recording's segments, and what reading it showed. One that failed has only its error."""
 
@@ -28,6 +37,10 @@ class ScoredRecording:
     """Another channel holds another voice, so these segments may be the wrong person's."""
     damaged: bool = False
     error: Notice | None = None
+    voices: Sequence[ScoredVoice] = ()
+    """Each voice by itself, in order of first speaking."""
+    left_out: Sequence[Notice] = ()
+    """What speech had no vote."""
 
 
 @dataclass(frozen=True, slots=True)

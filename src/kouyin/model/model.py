@@ -1,7 +1,7 @@
 """A trained model, and how it is opened."""
 
 import os
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import asdict, dataclass, field, replace
 from functools import cached_property, partial
 from pathlib import Path
@@ -13,17 +13,22 @@ from kouyin.audio import vad
 from kouyin.audio.listening import Listening
 from kouyin.audio.recording import Audio, Recording
 from kouyin.audio.segment import MIN_SECONDS
+from kouyin.decision.agreement import no_finer_than, shared_lean
 from kouyin.decision.decision import Decision, Priors
 from kouyin.decision.scores import ScoredRecording
-from kouyin.errors import ModelError, UsageError
+from kouyin.errors import AudioError, ModelError, UsageError
 from kouyin.files import StrPath
 from kouyin.methods.contract import Method
 from kouyin.model import file
 from kouyin.model.embedding import embedding
 from kouyin.model.scorer import Scorer
 from kouyin.model.stream import Stream
+from kouyin.model.tally import score_conversation
 from kouyin.model.training_index import TrainingIndex
 from kouyin.result import Result
+from kouyin.voices.conversation import Diarisation, diarise
+from kouyin.voices.rttm import read_turns
+from kouyin.voices.voiceprint import VoiceSamples, voiceprints
 from kouyin.words import notice
 
 BUILT_IN = Path(__file__).with_name("mandarin.kouyin")
@@ -63,6 +68,7 @@ class Model:
         audio: Audio,
         *,
         priors: Priors | None = None,
+        ignore_voice: VoiceSamples = None,
         sample_rate: int | None = None,
         encoding: str | None = None,
         channel: int | None = None,
@@ -80,6 +86,8 @@ class Model:
             axis. Unreadable audio gives an `error` result.
         priors
             How common some labels are, such as `{"north": 0.7}`. The others share the rest.
+        ignore_voice
+            A sample of a voice that is to have no vote, in any form that `audio` takes, or a list.
         sample_rate, encoding, channel, start, end, max_speech, max_seconds
             As in `Listening`. An array needs its `sample_rate`, in Hz. Times are in seconds.
 
@@ -90,13 +98,56 @@ class Model:
         """
         listening = Listening(sample_rate, encoding, channel, start, end, max_speech, max_seconds)
         recording = Recording(audio, listening)
-        return replace(self.decide([self.scorer.score(recording)], priors), **recording.place)
+        scored = self.score(recording, Diarisation(ignored=voiceprints(ignore_voice, listening)))
+        return replace(self.decide([scored], priors), **recording.place)
+
+    def identify_voices(
+        self,
+        audio: Audio,
+        *,
+        voices: int | None = None,
+        turns: StrPath | None = None,
+        priors: Priors | None = None,
+        ignore_voice: VoiceSamples = None,
+        sample_rate: int | None = None,
+        encoding: str | None = None,
+        channel: int | None = None,
+        start: float | None = None,
+        end: float | None = None,
+        max_speech: float | None = None,
+        max_seconds: float = Listening.max_seconds,
+    ) -> list[Result]:
+        """Give a result for each voice in a recording, in order of first speaking.
+
+        A recording with no voice gives one result, which says why.
+
+        Parameters
+        ----------
+        voices
+            How many there are, if that is known.
+        turns
+            An RTTM file from another diariser, which says who speaks when.
+        audio, priors, ignore_voice, sample_rate, encoding, channel, start, end, max_seconds
+            As in `identify`.
+        max_speech
+            Stop after so many seconds of speech in each channel.
+
+        Examples
+        --------
+        >>> [result.voice for result in kouyin.load().identify_voices("call.m4a")]
+        [1]
+        """
+        listening = Listening(sample_rate, encoding, channel, start, end, max_speech, max_seconds)
+        recording, given = Recording(audio, listening), turns and read_turns(turns, of_one=True)
+        how = Diarisation(True, voices, given or None, voiceprints(ignore_voice, listening))
+        return self.decide_voices(self.score(recording, how), priors, recording.place)
 
     def identify_speaker(
         self,
         clips: Iterable[Audio],
         *,
         priors: Priors | None = None,
+        ignore_voice: VoiceSamples = None,
         sample_rate: int | None = None,
         encoding: str | None = None,
         channel: int | None = None,
@@ -111,7 +162,7 @@ class Model:
         ----------
         clips
             The recordings, in any form that `identify` takes.
-        priors, sample_rate, encoding, channel, start, end, max_speech, max_seconds
+        priors, ignore_voice, sample_rate, encoding, channel, start, end, max_speech, max_seconds
             As in `identify`, for each recording.
 
         Examples
@@ -122,7 +173,8 @@ class Model:
         if isinstance(clips, str | bytes | os.PathLike):
             raise UsageError("give a list of recordings")
         listening = Listening(sample_rate, encoding, channel, start, end, max_speech, max_seconds)
-        recordings = [self.scorer.score(Recording(clip, listening)) for clip in clips]
+        how = Diarisation(ignored=voiceprints(ignore_voice, listening))
+        recordings = [self.score(Recording(clip, listening), how) for clip in clips]
         return replace(self.decide(recordings, priors), clips=len(recordings))
 
     def stream(
@@ -131,6 +183,7 @@ class Model:
         encoding: str = "s16le",
         *,
         priors: Priors | None = None,
+        ignore_voice: VoiceSamples = None,
     ) -> Stream:
         """Start a live call.
 
@@ -140,7 +193,7 @@ class Model:
             In Hz. By default, 8000 for G.711 and else 16000.
         encoding
             Of the bytes that will be fed, as in `Listening`.
-        priors
+        priors, ignore_voice
             As in `identify`.
 
         Examples
@@ -152,25 +205,64 @@ class Model:
         """
         self.decision.hierarchy.priors(priors or {})  # refuse bad ones before the call begins
         decide = partial(self.decide, priors=priors)
-        return Stream(self.scorer, decide, Listening(sample_rate, encoding))
+        stream = Stream(self.scorer, self.decision, decide, Listening(sample_rate, encoding))
+        stream.ignore(ignore_voice)
+        return stream
+
+    def score(self, recording: Recording, how: Diarisation = Diarisation()) -> ScoredRecording:
+        """Find a recording's voices, and score their speech. Unreadable audio gives its error."""
+        try:
+            return score_conversation(self.scorer, self.decision, diarise(recording, how))
+        except AudioError as error:
+            return ScoredRecording(error=error.notice)
+
+    def decide_voices(
+        self,
+        recording: ScoredRecording,
+        priors: Priors | None = None,
+        place: Mapping[str, Any] | None = None,
+    ) -> list[Result]:
+        """A result for each voice that `score` found. `place` holds the fields that they share."""
+        results = []
+        for number, voice in enumerate(recording.voices, 1):
+            alone = replace(recording, segments=voice.segments, voices=(), left_out=())
+            own: dict[str, Any] = {"voice": number, "spans": voice.spans}
+            own |= {"channel": voice.channel, "speaker": voice.name}
+            fields = dict(place or {}) | {name: v for name, v in own.items() if v is not None}
+            results.append(replace(self.decide([alone], priors), **fields))
+        return results or [replace(self.decide([recording], priors), **(place or {}))]
 
     def decide(self, recordings: Sequence[ScoredRecording], priors: Priors | None = None) -> Result:
-        """One result for recordings of one person that `scorer` has scored."""
+        """One result for recordings of one person that `score` has scored."""
         errors = [recording.error for recording in recordings if recording.error]
         seconds = sum(recording.audio_seconds for recording in recordings)
         if errors and not seconds:
             return Result(status="error").because(errors[0])
+        leans = [shared_lean(self.decision, recording.voices, priors) for recording in recordings]
         clear, mixed = (
-            [segment for r in recordings if r.two_voices == two for segment in r.segments]
+            [
+                r
+                for r, lean in zip(recordings, leans, strict=True)
+                if r.segments and (lean == "") == two
+            ]
             for two in (False, True)
         )
-        result = self.decision.decide(clear or mixed, priors)
+        result = self.decision.decide([s for r in clear or mixed for s in r.segments], priors)
+        left_out = recordings[0].left_out if len(recordings) == 1 else ()
         if 0 < seconds < MIN_SECONDS:
             result = replace(result, status="too_short").because(notice("too_short"))
         elif mixed and not clear and result.status in ("ok", "uncertain"):
             result = replace(result, status="uncertain").because(notice("several_voices"))
         elif mixed:
             result = result.noting(notice("several_voices"))
+        elif len(recordings) == 1:
+            result = no_finer_than(leans[0], result)
+        if any(voice.channel is not None for r in mixed for voice in r.voices):
+            result = result.noting(notice("several_sides"))
+        if result.status == "no_speech" and (causes := [n for n in left_out if n.facts["seconds"]]):
+            result = result.because(causes[0])
+        else:
+            result = result.noting(*left_out)
         if any(recording.damaged for recording in recordings):
             result = result.noting(notice("partly_damaged"))
         if errors:

@@ -20,7 +20,7 @@ def likelier_rate(model: Model, audio: bytes, listening: Listening) -> int | Non
 
     def heard(rate: int | None) -> SegmentScore | None:
         part = replace(listening, sample_rate=rate, max_speech=ENOUGH_SECONDS)
-        return next(iter(model.scorer.score(Recording(audio, part)).segments), None)
+        return next(iter(model.score(Recording(audio, part)).segments), None)
 
     own, likeliest = listening.sample_rate, None
     best = heard(own)

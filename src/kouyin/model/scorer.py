@@ -7,7 +7,7 @@ from kouyin.arrays import Arrays, Samples
 from kouyin.audio.recording import Recording
 from kouyin.audio.segment import Segment
 from kouyin.decision.scores import ScoredRecording, SegmentScore
-from kouyin.errors import AudioError, ModelError
+from kouyin.errors import ModelError
 from kouyin.methods.contract import Features, Method
 from kouyin.workers import single_blas
 
@@ -34,13 +34,6 @@ class Scorer:
 
     def score_segment(self, segment: Segment) -> SegmentScore:
         return self.score_features(self.extract(segment.samples), segment.seconds, segment.spans)
-
-    def score(self, recording: Recording) -> ScoredRecording:
-        """Audio that cannot be read gives its error, and never raises."""
-        try:
-            return scored(recording, list(map(self.score_segment, recording.segments())))
-        except AudioError as error:
-            return ScoredRecording(error=error.notice)
 
 
 def scored(recording: Recording, segments: list[SegmentScore]) -> ScoredRecording:

@@ -1,18 +1,25 @@
 """A live call: chunks of audio in, a fresh result for about every second of speech out."""
 
 from collections.abc import Callable, Sequence
+from dataclasses import replace
 
 import numpy as np
 
 from kouyin.arrays import RATE, Array, Samples
 from kouyin.audio.listening import Listening
 from kouyin.audio.pcm import PcmDecoder, as_floats
-from kouyin.audio.segment import Segmenter
-from kouyin.decision.scores import ScoredRecording, SegmentScore, seconds_of
+from kouyin.audio.segment import MIN_SECONDS, Segment, Segmenter
+from kouyin.audio.vad import FRAME_RATE, Vad
+from kouyin.decision.decision import Decision
+from kouyin.decision.scores import ScoredRecording, ScoredVoice, SegmentScore, seconds_of
 from kouyin.errors import AudioError, UsageError
 from kouyin.methods.contract import Features
 from kouyin.model.scorer import Scorer
+from kouyin.model.tally import Tally, by_voice, score_parts, standing_for
 from kouyin.result import Result
+from kouyin.voices.pieces import Cutter
+from kouyin.voices.timeline import Timeline, find_voices, paint
+from kouyin.voices.voiceprint import Voiceprint, VoiceSamples, voiceprints
 
 _BATCH = RATE // 5  # finding speech in every 20 ms packet would cost more than encoding it
 _BLOCK = 1 << 18  # bytes decoded at a time, so that a huge chunk needs little more memory
@@ -22,28 +29,35 @@ class Stream:
     """A live call, from `Model.stream`. It is not for concurrent use."""
 
     # Full segments are scored exactly as in a file, so `finish` agrees with `identify`. The one
-    # that is still filling is scored from a draft of its features, which grows piece by piece.
+    # that is still filling is drafted each second, but only while it has a new voice.
 
     def __init__(
         self,
         scorer: Scorer,
+        decision: Decision,
         decide: Callable[[Sequence[ScoredRecording]], Result],
         listening: Listening,
     ) -> None:
         self._scorer, self._decide, self._listening = scorer, decide, listening
         self._decoder: PcmDecoder | None = None
-        self._segmenter = Segmenter()
+        self._vad, self._cutter, self._segmenter = Vad(), Cutter(), Segmenter()
+        self._decision, self._tally = decision, Tally(scorer, decision)
         self._waiting: list[Samples] = []
         self._received = self._examined = 0  # samples
-        self._settled: list[SegmentScore] = []
-        self._draft: list[tuple[int, Features]] = []  # where each piece ends in the open segment
-        self._reported = 0.0
+        self._speech = np.zeros(0, bool)  # of each frame
+        self._ignored: tuple[Voiceprint, ...] = ()
+        self._draft: list[tuple[Array, Features]] = []  # each part's times and features
+        self._fresh = self._reported = 0.0  # seconds of speech since the last look, and reported
         self._final: Result | None = None
 
     @property
     def seconds(self) -> float:
         """How much audio has arrived."""
         return self._received / RATE
+
+    def ignore(self, voice: VoiceSamples) -> None:
+        """Take away a voice's vote, given a sample of it. It may come at any time in the call."""
+        self._ignored += voiceprints(voice, self._listening)
 
     def feed(self, chunk: bytes | bytearray | memoryview | Array) -> Result | None:
         """Take bytes in the stream's encoding, or an array of samples. Returns any new result.
@@ -53,21 +67,19 @@ class Stream:
         if self._final:
             raise UsageError("the stream is finished")
         decoder, data = self._decodable(chunk)
-        examined = self._examined
         for start in range(0, len(data), _BLOCK):
             self._take(decoder.push(data[start : start + _BLOCK]))
-        filling = self._segmenter.open if self._examined > examined else None
-        if filling is None or seconds_of(self._settled) + filling.seconds < self._reported + 1:
+        if self._fresh < 1:
             return None
-        segments = [*self._settled, self._score_draft(filling.samples)]
-        self._reported = seconds_of(segments)
-        return self._result(segments)
+        self._fresh = 0
+        return self._update()
 
     def finish(self) -> Result:
         """End the call, and judge all of it."""
         if not self._final:
             self._take(self._decoder.flush() if self._decoder else [], last=True)
-            self._final = self._result(self._settled)
+            timeline = self._timeline()
+            self._final = self._result(timeline, *self._settled(timeline))
         return self._final
 
     def _decodable(self, chunk: object) -> tuple[PcmDecoder, bytes]:
@@ -91,24 +103,71 @@ class Stream:
             return
         samples = np.concatenate([np.zeros(0, np.float32), *self._waiting])
         self._waiting, self._examined = [], self._received
-        for segment in self._segmenter.push(samples, last=last):
-            self._settled.append(self._scorer.score_segment(segment))
-            cut = len(segment.samples)
-            self._draft = [(end - cut, piece) for end, piece in self._draft if end - cut > RATE / 2]
+        frames = self._vad.push(samples, last=last)
+        self._cutter.push(frames)
+        self._segmenter.add(frames)
+        self._speech = np.concatenate([self._speech, frames.speech])
+        self._fresh += frames.speech.sum() / FRAME_RATE
+        if self._segmenter.full or last:
+            timeline = self._timeline()
+            self._segmenter.keep(lambda times: timeline.at(times) > 0)
+            for segment in self._segmenter.take(last=last):
+                voice = timeline.main_voice(segment.spans)
+                self._tally.add(replace(segment, voice=voice), timeline)
 
-    def _score_draft(self, samples: Samples) -> SegmentScore:
-        if self._reported < 2:  # start afresh early in a call, when context matters most
-            self._draft = []
-        new = samples[self._draft[-1][0] if self._draft else 0 :]
-        # Once the draft no longer decides alone, half of the speech will do. It is taken a second
-        # or more at a time, because shorter pieces sound unfamiliar.
-        if not self._settled:
-            self._draft.append((len(samples), self._scorer.extract(new)))
-        elif len(new) >= 2 * RATE or not self._draft:
-            self._draft.append((len(samples), self._scorer.extract(new[len(new) // 2 :])))
-        pieces = [piece for _, piece in self._draft]
-        features = {name: np.concatenate([p[name] for p in pieces]) for name in pieces[0]}
-        return self._scorer.score_features(features, len(samples) / RATE)
+    def _timeline(self) -> Timeline:
+        pieces = self._cutter.pieces()
+        return Timeline(
+            paint(self._speech.astype(np.int16), pieces, find_voices(pieces, self._ignored))
+        )
 
-    def _result(self, segments: list[SegmentScore]) -> Result:
-        return self._decide([ScoredRecording(segments, self.seconds)])
+    def _settled(self, timeline: Timeline) -> tuple[list[SegmentScore], list[SegmentScore]]:
+        """Segments and their parts, but for those that have since proved to have no vote."""
+        segments, parts = [], []
+        for whole, own in zip(self._tally.segments, self._tally.parts, strict=True):
+            voting = [part for part in own if timeline.main_voice(part.spans) > 0]
+            segments += [whole] if (timeline.during(whole.spans) > 0).mean() > 0.8 else voting
+            parts += voting
+        return segments, parts
+
+    def _update(self) -> Result | None:
+        timeline = self._timeline()
+        segments, parts = self._settled(timeline)
+        if (filling := self._segmenter.open) and (voices := timeline.at(filling.times)).max() > 0:
+            filling = filling.only(voices > 0)
+        else:
+            filling = None
+        seconds = seconds_of(segments) + (filling.seconds if filling else 0)
+        if abs(seconds - self._reported) < 0.99:
+            return None
+        self._reported = seconds
+        if filling:
+            known = by_voice(list(filter(self._tally.votes, parts)), timeline)
+            new = ~np.isin(timeline.at(filling.times), list(known))
+            if segments and known and new.sum() < MIN_SECONDS * FRAME_RATE:
+                segments.append(standing_for(filling, self._decision.pool(segments)))
+            else:
+                draft, own = score_parts(self._scorer, filling, self._drafted(filling), timeline)
+                segments, parts = [*segments, draft], parts + own
+        return self._result(timeline, segments, parts)
+
+    def _drafted(self, filling: Segment) -> Features:
+        """Features of the open speech. Only what is new is extracted."""
+        # Early in a call it starts afresh, because that is when context matters most.
+        kept = self._draft if self._reported >= 3 else []
+        self._draft = [part for part in kept if np.isin(part[0], filling.times).mean() > 0.8]
+        new = filling.times > (self._draft[-1][0][-1] if self._draft else -1)
+        if new.sum() >= MIN_SECONDS * FRAME_RATE or not self._draft:
+            part = filling.only(new)
+            self._draft.append((part.times, self._scorer.extract(part.samples)))
+        features = [own for _, own in self._draft]
+        return {name: np.concatenate([own[name] for own in features]) for name in features[0]}
+
+    def _result(
+        self, timeline: Timeline, segments: list[SegmentScore], parts: list[SegmentScore]
+    ) -> Result:
+        voices = [ScoredVoice(own) for own in by_voice(parts, timeline).values()]
+        notices = timeline.left_out(bool(self._ignored))
+        return self._decide(
+            [ScoredRecording(segments, self.seconds, voices=voices, left_out=notices)]
+        )

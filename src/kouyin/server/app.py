@@ -84,7 +84,7 @@ def create_app(model: Model, settings: Settings) -> FastAPI:
 
         def job(upload: Upload) -> Any:
             recording = Recording(upload.audio, listening, upload.name)
-            return replace(model.decide([model.scorer.score(recording)], priors), **recording.place)
+            return replace(model.decide([model.score(recording)], priors), **recording.place)
 
         return await judge(request, options, job)
 

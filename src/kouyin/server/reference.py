@@ -31,6 +31,8 @@ _RESULT = {
     "reason": "Why there is no answer, as a stable code for a program: low_confidence, "
     "several_voices, wrong_sample_rate, too_large, busy and so on.",
     "unfamiliar_seconds": "How much of the speech was left out of the vote.",
+    "voice": "With by_voice: 1, 2 and so on, in order of first speaking.",
+    "spans": "With by_voice: the start and end of each of that voice's turns, in seconds.",
     "probabilities": "Of the finest labels, highest first. They sum to 1, or there are none.",
 }
 _REFUSALS = {

@@ -1,0 +1,57 @@
+"""Echo and crosstalk: speech that only leaks in from somewhere else."""
+
+import numpy as np
+from numpy.lib.stride_tricks import sliding_window_view
+
+from kouyin.arrays import Array
+from kouyin.audio.channels import APART_DB
+from kouyin.voices.clustering import Embeddings
+from kouyin.voices.embedding import unit
+from kouyin.voices.pieces import seconds_in
+
+_DELAYS = np.arange(-3, 51)  # frames of 20 ms: a network's echo can take a second
+P = {"db": 14, "passage": 0.5, "total": 1.5, "apart": 0.1, "margin": 6}
+
+
+def crosstalk(levels: Array, channel: int) -> Array:
+    """Whether each frame of a channel holds no more than another channel's leak would explain.
+
+    `levels` is (channels, frames), in decibels.
+    """
+    leaks = np.zeros(levels.shape[1], bool)
+    for other, source in enumerate(levels):
+        if other != channel and (path := _echo_path(source, levels[channel])):
+            delay, gain = path
+            leaks |= _peaks(levels[channel]) < np.roll(_peaks(source), delay) + gain + P["margin"]
+    return leaks
+
+
+def _peaks(level: Array) -> Array:
+    return sliding_window_view(np.pad(level, 5, "edge"), 11).max(axis=1)
+
+
+def _echo_path(source: Array, sink: Array) -> tuple[int, float] | None:
+    """The delay and gain with which the sink faintly follows the source, if it does."""
+    loud = np.flatnonzero(source > np.percentile(source, 99) - 15)
+    loud = loud[:: len(loud) // 5_000 + 1]
+    rises = [np.clip(level - np.roll(level, 2), -10, 10) for level in (source, sink)]
+    match = unit(rises[1].take(loud + _DELAYS[:, None], mode="wrap")) @ unit(rises[0][loud])
+    if match.max() < min(0.9, 0.2 + 4 / np.sqrt(len(loud))):  # short audio matches by chance
+        return None
+    delay = _DELAYS[match.argmax()]
+    gain = float(np.median(sink.take(loud + delay, mode="wrap") - source[loud]))
+    return (delay, gain) if gain < -APART_DB else None
+
+
+def faint(pieces: Array) -> Array:
+    """Which pieces are another voice far below the loud speech, as an echo is."""
+    seconds, levels = seconds_in(pieces), pieces["level"]
+    if not len(pieces):
+        return np.zeros(0, bool)
+    loud = 1 - np.clip(1 / seconds.sum(), 0.1, 0.5)
+    low = levels < np.quantile(levels, loud, weights=seconds, method="inverted_cdf") - P["db"]
+    passage = np.cumsum(np.diff(low, prepend=low[0]))
+    low &= np.bincount(passage, seconds)[passage] >= P["passage"]  # a quiet syllable is no voice
+    if seconds[low].sum() < P["total"]:
+        return np.zeros(len(pieces), bool)
+    return low & Embeddings(pieces).differ(low.astype(int), P["apart"])[0, 1]

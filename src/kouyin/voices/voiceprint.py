@@ -1,0 +1,70 @@
+"""A voice to leave out of the vote."""
+
+import hashlib
+from dataclasses import dataclass, field
+from typing import Any
+
+from kouyin.arrays import Array
+from kouyin.audio.listening import Listening
+from kouyin.audio.recording import Audio, Recording
+from kouyin.audio.vad import Vad
+from kouyin.errors import AudioError, UsageError
+from kouyin.voices.clustering import LEAST_SECONDS, SURELY_APART, Embeddings, cluster
+from kouyin.voices.embedding import across_channels
+from kouyin.voices.pieces import Cutter, seconds_in
+from kouyin.words import notice
+
+_ENOUGH_FRAMES = 3_000
+P = {"apart": -0.05, "c": 0.17, "near": 0.45, "tie": 0.25}
+
+
+@dataclass(frozen=True, eq=False)
+class Voiceprint:
+    """What a sample of a voice sounds like. It lives in memory only."""
+
+    embedding: Array = field(repr=False)
+    digest: str
+    """Of the sample's audio, so that a resumed run can tell that it is the same."""
+
+    @classmethod
+    def of(cls, recording: Recording) -> "Voiceprint":
+        """From the main voice in a recording's first minute of speech."""
+        vad, cutter, digest, heard = Vad(), Cutter(), hashlib.sha256(), 0
+        try:
+            for frames in vad.run(recording.samples()):
+                cutter.push(frames)
+                digest.update(frames.samples.tobytes())
+                if (heard := heard + frames.speech.sum()) >= _ENOUGH_FRAMES:
+                    break
+        except AudioError as error:
+            raise UsageError(notice("voice_sample_unreadable", cause=error.notice)) from error
+        if seconds_in(pieces := cutter.pieces()).sum() < LEAST_SECONDS:
+            raise UsageError(notice("voice_sample_short", seconds=LEAST_SECONDS))
+        _, centres, seconds = _voices(pieces, SURELY_APART)
+        return cls(centres[seconds.argmax()], digest.hexdigest()[:16])
+
+    def among(self, pieces: Array) -> Array:
+        """Which pieces are this voice: those of the closest voice there, if it is close at all."""
+        labels, centres, seconds = _voices(pieces, P["apart"])
+        distance, mismatch = across_channels(centres, self.embedding)
+        # Little speech and another channel both make the same voice sound further off.
+        far = distance - P["c"] / seconds.clip(0.5) - 0.2 * mismatch
+        return (far < min(P["near"], far.min() + P["tie"]))[labels]
+
+
+def _voices(pieces: Array, apart: float) -> tuple[Array, Array, Array]:
+    labels = cluster(pieces, apart=apart)
+    return labels, *Embeddings(pieces).centroids(labels)
+
+
+VoiceSamples = Audio | Voiceprint | list[Any] | tuple[Any, ...] | None
+
+
+def voiceprints(samples: VoiceSamples, listening: Listening) -> tuple[Voiceprint, ...]:
+    """An array or a headerless sample is read with the rate and encoding of `listening`."""
+    given = [] if samples is None else samples if isinstance(samples, list | tuple) else [samples]
+    reading = Listening(listening.sample_rate, listening.encoding)
+    return tuple(
+        each if isinstance(each, Voiceprint) else Voiceprint.of(Recording(each, reading))
+        for each in given
+    )
