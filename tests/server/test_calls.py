@@ -42,7 +42,7 @@ def test_a_fast_sender_of_g711_loses_nothing(serve, model, speech, size):
         ("rate=8000", None, "rate"),
         ("encoding=opus", None, "unknown encoding"),
         ("priors=east=1", None, "east"),
-        ("channel=right", None, "channels=2"),
+        ("channel=right", bytes(2), "channels=2"),
         ("encoding=f32le", b"\xff" * 64000, "NaN"),
     ],
     ids=lambda value: str(value)[:16],

@@ -112,10 +112,10 @@ def test_a_full_queue_refuses_before_the_body_and_recovers(serve, wav, monkeypat
     client, hear = serve(workers=1, queue=0), Model.score
     working, release = threading.Event(), threading.Event()
 
-    def slowly(model, recording):
+    def slowly(*given):
         working.set()
         release.wait(60)
-        return hear(model, recording)
+        return hear(*given)
 
     monkeypatch.setattr(Model, "score", slowly)
     with ThreadPoolExecutor() as pool:
@@ -153,7 +153,7 @@ def test_the_token_guards_all_but_health_and_the_pages(serve, model):
     refused(client.get("/model", headers={"Authorization": "Bearer é".encode()}), 401)
     reply = client.get("/model", headers={"Authorization": "Bearer s3cret"})
     assert reply.json()["checksum"] == model.checksum
-    for path in ("/health", "/", "/page/main.js", "/docs", "/openapi.json"):
+    for path in ("/health", "/", "/page/style.css", "/docs", "/openapi.json"):
         assert client.get(path).status_code == 200
 
 
@@ -169,7 +169,7 @@ def test_the_schema_is_that_of_what_is_sent(serve, wav):
     whole = client.get("/openapi.json")
     assert not re.search("notices|ValidationError", whole.text)
     schema = whole.json()["components"]["schemas"]["Result"]
-    assert schema["properties"].keys() == set(FIELDS) - {"speaker", "clips"}  # of batch runs only
+    assert schema["properties"].keys() == set(FIELDS) - {"clips", "input"}  # of batch runs only
     assert all(field["description"] for field in schema["properties"].values())
     assert client.post("/identify").json().keys() == set(schema["required"])
     full = client.post("/identify?channel=0&start=1&end=5", content=wav.read_bytes()).json()

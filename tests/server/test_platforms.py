@@ -115,8 +115,8 @@ def test_a_call_that_hangs_up_has_the_result_of_its_file(client, model, speech, 
 
 
 def test_either_side_can_be_judged(client, model, speech, agent):
-    with dial(client, "channels=2&channel=right", additional_headers=BEARER) as call:
-        play(call, [s16le(np.column_stack([speech, agent]))[:-1], "end"])
+    with dial(client, "channel=right", additional_headers=BEARER) as call:
+        play(call, [{"mixType": "stereo"}, s16le(np.column_stack([speech, agent]))[:-1], "end"])
         result = remaining(call)[-1]["result"]
     assert (result["accent"], result["channel"]) == ("north", 1)
     tracks = {"inbound": mulaw(speech[::2]), "outbound": mulaw(agent[::2])}

@@ -1,4 +1,5 @@
 from importlib.util import find_spec
+from pathlib import Path
 from typing import Annotated
 
 from typer import Option
@@ -31,6 +32,10 @@ def serve(
     ] = False,
     allow_host: Annotated[
         list[str] | None, options.repeated("--allow-host", "NAME", "A name that clients use.")
+    ] = None,
+    ignore_voice: Annotated[
+        list[Path] | None,
+        options.repeated("--ignore-voice", "AUDIO", "A voice with no vote in any upload or call."),
     ] = None,
     workers: options.WorkerCount = None,
     queue: Annotated[int, Option(min=0, help="Uploads that may wait.")] = Settings.queue,
@@ -66,6 +71,7 @@ def serve(
         timeout=timeout,
         max_hold=max_hold,
         log=log,
+        ignore_voice=ignore_voice or (),
     )
     with bind(host, port, may_expose=bool(token) or no_token) as listener:
         model = load(model_file)

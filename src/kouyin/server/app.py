@@ -1,6 +1,6 @@
 """The routes of the service."""
 
-from collections.abc import AsyncIterator, Callable
+from collections.abc import AsyncIterator
 from contextlib import asynccontextmanager
 from dataclasses import replace
 from importlib.metadata import version
@@ -14,24 +14,30 @@ from starlette.exceptions import HTTPException
 from starlette.requests import ClientDisconnect
 
 from kouyin.audio.recording import Recording
-from kouyin.errors import KouyinError
+from kouyin.errors import KouyinError, UsageError
 from kouyin.model import Model
+from kouyin.result import Result
 from kouyin.server import reference
 from kouyin.server.call import Call
 from kouyin.server.guard import Guard, Linger
 from kouyin.server.pages import add_pages
-from kouyin.server.protocol import Options, Reply, UploadOptions, wording
+from kouyin.server.protocol import IdentifyOptions, Options, Reply, wording
 from kouyin.server.service import Service
 from kouyin.server.settings import Settings
-from kouyin.server.upload import Upload, read_upload, while_awaited
+from kouyin.server.upload import Upload
+from kouyin.sounds.text import parse, passage
+from kouyin.voices import Diarisation, Voiceprint
+from kouyin.voices.rttm import parse_turns, to_rttm
+from kouyin.words import notice
 
+_CallId = Annotated[str, Path(description="As the call named itself.")]
+_REFUSED = (HTTPException, RequestValidationError, KouyinError, ClientDisconnect, Exception)
 # FastAPI would hand requests to any OpenTelemetry exporter that the environment sets up.
 _NO_TELEMETRY: Any = dict.fromkeys(("tracing", "metrics", "logs", "auto_configure"), False)
 
 
 def create_app(model: Model, settings: Settings) -> FastAPI:
     service = Service(model, settings)
-    monitor = service.monitor
 
     @asynccontextmanager
     async def lifespan(_: FastAPI) -> AsyncIterator[None]:
@@ -47,58 +53,69 @@ def create_app(model: Model, settings: Settings) -> FastAPI:
         servers=[{"url": "."}],  # a proxy may add a prefix
         telemetry=_NO_TELEMETRY,
         lifespan=lifespan,
-        exception_handlers=dict.fromkeys(
-            (HTTPException, RequestValidationError, KouyinError, Exception), service.refuse
-        ),
+        exception_handlers=dict.fromkeys(_REFUSED, service.refuse),
     )
     app.add_middleware(Guard, settings=settings, refuse=service.refuse)
     app.add_middleware(Linger)
     add_pages(app)
     reference.add_reference(app, settings)
 
-    async def judge(request: Request, options: Options, job: Callable[[Upload], Any]) -> Response:
-        """Reply with what `job` makes of the upload on a thread: a result, or a list of them."""
-        route = request.scope["route"].name
-        try:
-            with service.uploads.place():  # before the body is read, or bodies would fill memory
-                upload = await read_upload(request, settings, type(options).model_fields)
-                with monitor.delay.labels(route).time():
-                    made = await while_awaited(request, service.uploads.run(lambda: job(upload)))
-        except ClientDisconnect:
-            monitor.abandoned.inc()
-            return Response(status_code=400)
-        results = made if isinstance(made, list) else [made]
-        rows = [replace(r, path=upload.name).worded(wording(request)).to_dict() for r in results]
-        for row in rows:
-            monitor.record(route, row)
-        if rows[0]["status"] == "error":
-            return Reply(rows[0], 413 if rows[0]["reason"] == "too_large" else 422)
-        return Reply(rows if isinstance(made, list) else rows[0])
-
     @app.post("/identify", **reference.IDENTIFY)
-    async def identify(request: Request, options: Annotated[UploadOptions, Query()]) -> Response:
+    async def identify(request: Request, options: Annotated[IdentifyOptions, Query()]) -> Response:
         """Judge one recording: the body itself, or the file of a form. A form's file is read by
-        its name, so that call.ulaw needs no option."""
+        its name, so that call.ulaw needs no option. The form may also hold ignore_voice, a sample
+        of a voice that is to have no vote, and turns, an RTTM file from another diariser."""
         listening, priors = options.listening(settings.max_seconds), options.priors_by_label()
         model.decision.hierarchy.priors(priors)  # refuse bad ones before the work
+        how = Diarisation(options.by_voice, options.voices)
+        if options.format == "rttm" and not how.by_voice:
+            raise UsageError(notice("needs_by_voice"))
 
-        def job(upload: Upload) -> Any:
-            recording = Recording(upload.audio, listening, upload.name)
-            return replace(model.decide([model.score(recording)], priors), **recording.place)
+        def job(upload: Upload) -> list[Result]:
+            recording, rttm = Recording(upload.audio, listening, upload.name), upload.text("turns")
+            turns = None if rttm is None else parse_turns(rttm.splitlines(), "turns", of_one=True)
+            samples = upload.samples("ignore_voice", options.whole(settings.max_seconds))
+            ignored = (*service.ignored, *map(Voiceprint.of, samples))
+            scored = model.score(recording, replace(how, turns=turns, ignored=ignored))
+            place: dict[str, Any] = recording.place | {"path": upload.name}
+            if how.by_voice:
+                return model.decide_voices(scored, priors, place)
+            return [replace(model.decide([scored], priors), **place)]
 
-        return await judge(request, options, job)
+        results = await service.work_on(request, options, job, ("ignore_voice", "turns"))
+        reply = service.reply(request, results, listed=how.by_voice)
+        if options.format == "rttm" and reply.status_code == 200:
+            return PlainTextResponse("".join(map(to_rttm, results)))
+        return reply
+
+    @app.get("/passage", **reference.PUBLIC)
+    def text_to_read() -> Reply:
+        """The text to read for /sounds, and its pieces with their pinyin. It needs no token."""
+        pieces = [{"text": piece.text, "pinyin": piece.pinyin} for piece in parse(passage())]
+        return Reply({"text": passage(), "pieces": pieces})
 
     @app.websocket("/stream")
     async def stream(socket: WebSocket) -> None:
         await Call(socket, service).take()
 
     @app.get("/calls/{id:path}", **reference.CALLS)
-    async def calls(
-        request: Request, id: Annotated[str, Path(description="As the call named itself.")]
-    ) -> Reply:
+    async def calls(request: Request, id: _CallId) -> Reply:
         """The latest result of a live call, or the last of one that has just ended."""
         result = service.recent.latest(id).worded(wording(request))
         return Reply(result.to_dict(), headers={"Cache-Control": "no-store"})
+
+    @app.post("/calls/{id:path}/ignore_voice", **reference.IGNORE_VOICE)
+    async def ignore_voice(
+        request: Request, id: _CallId, options: Annotated[Options, Query()]
+    ) -> None:
+        """Take away a voice's vote in a live call, given a sample of it, until the call ends."""
+        call = service.recent.live(id)
+        listening = options.whole(settings.max_seconds)
+
+        def job(upload: Upload) -> Voiceprint:
+            return Voiceprint.of(Recording(upload.audio, listening, upload.name))
+
+        call.ignore(await service.work_on(request, options, job))
 
     @app.get("/model", name="model")
     async def describe() -> Reply:
@@ -108,7 +125,8 @@ def create_app(model: Model, settings: Settings) -> FastAPI:
     @app.get("/metrics", response_class=PlainTextResponse)
     async def metrics() -> Response:
         """For Prometheus: results by status and reason, delays, queues and calls."""
-        return Response(generate_latest(monitor.registry), media_type=CONTENT_TYPE_PLAIN_0_0_4)
+        text = generate_latest(service.monitor.registry)
+        return Response(text, media_type=CONTENT_TYPE_PLAIN_0_0_4)
 
     @app.get("/limits", **reference.PUBLIC)
     async def limits() -> Reply:

@@ -16,6 +16,7 @@ from kouyin.server.caller import Caller
 from kouyin.server.line import Line
 from kouyin.server.protocol import CallOptions, failure, wording
 from kouyin.server.service import Service
+from kouyin.voices import Voiceprint
 from kouyin.words import notice
 
 # Seconds of audio in one turn on a thread: enough to be worth the trip, too few to stall others.
@@ -31,7 +32,12 @@ class Call:
         self._batches: deque[tuple[float, bytes]] = deque()  # with the time of arrival
         self._arrived, self._taken = asyncio.Event(), asyncio.Event()
         self._flushed = self._idle = False
+        self._ignored = list(service.ignored)
         self.latest = service.model.decide([])
+
+    def ignore(self, voice: Voiceprint) -> None:
+        self._ignored.append(voice)
+        self._caller.ignore(voice)
 
     async def take(self) -> None:
         line, service, code = self._line, self._service, _NORMAL
@@ -67,11 +73,11 @@ class Call:
 
     async def _judge(self) -> None:
         line, audio = self._line, bytearray()
-        self._caller = self._new_caller()  # wrong options are refused before any audio
+        # Wrong options are refused at once, but the channels may yet be stated in a frame.
+        self._caller = self._new_caller({"channel": None})
         self._register()
         await self._receive(audio, 1)
-        if line.opening.options:
-            self._caller = self._new_caller()
+        self._caller = self._new_caller(line.opening.options)
         try:
             async with asyncio.TaskGroup() as tasks:
                 tasks.create_task(self._listen(audio))
@@ -81,11 +87,12 @@ class Call:
         with self._service.monitor.delay.labels("stream").time():
             self._keep(await self._service.calls.run(self._caller.finish))
 
-    def _new_caller(self) -> Caller:
-        stated = self._line.opening.options
+    def _new_caller(self, stated: dict[str, object]) -> Caller:
         options = CallOptions.model_validate(dict(self._line.socket.query_params) | stated)
         is_sure = "sample_rate" in stated and self._line.opening.platform != "other"
-        return Caller(self._service.model, options, doubt_rate=not is_sure)
+        caller = Caller(self._service.model, options, doubt_rate=not is_sure)
+        caller.ignore(self._ignored)
+        return caller
 
     def _register(self) -> None:
         self._keep(self.latest)

@@ -11,6 +11,7 @@ from kouyin.model import Model
 from kouyin.model.sample_rate import ENOUGH_SECONDS, likelier_rate
 from kouyin.result import Result
 from kouyin.server.protocol import CallOptions
+from kouyin.voices.voiceprint import VoiceSamples
 from kouyin.words import notice
 
 _KEPT_SECONDS = 12
@@ -36,6 +37,9 @@ class Caller:
     @property
     def seconds(self) -> float:
         return self._stream.seconds
+
+    def ignore(self, voices: VoiceSamples) -> None:
+        self._stream.ignore(voices)
 
     def size_of(self, seconds: float) -> int:
         """In bytes, and whole samples of every channel."""

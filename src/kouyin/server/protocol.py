@@ -63,13 +63,20 @@ class Options(BaseModel):
     encoding: str | None = Field(
         None, description=f"Of headerless audio: {', '.join(ENCODINGS)}. By default, s16le."
     )
+
+    def whole(self, max_seconds: float) -> Listening:
+        """For hearing all of a recording, such as the sample of a voice."""
+        return Listening(self.sample_rate, self.encoding, max_seconds=max_seconds)
+
+
+class _Priors(Options):
     priors: str = Field("", description="How common labels are: north=0.7,south=0.3.")
 
     def priors_by_label(self) -> dict[str, float]:
         return typed_priors(self.priors)
 
 
-class CallOptions(Options):
+class CallOptions(_Priors):
     id: str | None = Field(None, max_length=MAX_ID, description="Names the call, for /calls/{id}.")
     channels: int = Field(1, ge=1, le=2, description="2 for interleaved stereo.")
     channel: str | None = Field(None, description="The side to judge: left (the default) or right.")
@@ -81,8 +88,20 @@ class UploadOptions(Options):
     )
     start: float | None = Field(None, description="Begin at this second.")
     end: float | None = Field(None, description="Stop at this second.")
-    max_speech: float | None = Field(None, description="Stop after this many seconds of speech.")
 
     def listening(self, max_seconds: float) -> Listening:
         given = self.model_dump(include={"sample_rate", "encoding", "start", "end", "max_speech"})
         return Listening(**given, channel=channel_number(self.channel), max_seconds=max_seconds)
+
+
+class IdentifyOptions(_Priors, UploadOptions):
+    max_speech: float | None = Field(None, description="Stop after this many seconds of speech.")
+    by_voice: bool = Field(False, description="true gives a list, with a result for each voice.")
+    voices: int | None = Field(None, description="With by_voice, how many there are, if known.")
+    format: Literal["json", "rttm"] = Field(
+        "json", description="With by_voice, rttm gives the turns as text, in place of json."
+    )
+
+
+class SoundsOptions(UploadOptions):
+    text: str | None = Field(None, description="What was read. By default, that of /passage.")

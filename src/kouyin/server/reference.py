@@ -12,6 +12,7 @@ from kouyin import result
 from kouyin.server import line, recent
 from kouyin.server.protocol import CallOptions
 from kouyin.server.settings import Settings
+from kouyin.sounds.profile import SoundProfile
 
 DESCRIPTION = """\
 Tells which accent speech sounds like, never where a person is from. Every refusal is a result \
@@ -19,6 +20,7 @@ whose status is "error". Live calls use the WebSocket /stream, which /docs descr
 _RESULT = {
     "path": "The name of a form's file, or null.",
     "id": "The call's id, if it has one.",
+    "speaker": "What the given turns call the voice.",
     "channel": "The channel that was asked for or judged, from 0.",
     "start": "As asked for, in seconds.",
     "end": "As asked for, in seconds.",
@@ -31,9 +33,21 @@ _RESULT = {
     "reason": "Why there is no answer, as a stable code for a program: low_confidence, "
     "several_voices, wrong_sample_rate, too_large, busy and so on.",
     "unfamiliar_seconds": "How much of the speech was left out of the vote.",
+    "probabilities": "Of the finest labels, highest first. They sum to 1, or there are none.",
     "voice": "With by_voice: 1, 2 and so on, in order of first speaking.",
     "spans": "With by_voice: the start and end of each of that voice's turns, in seconds.",
-    "probabilities": "Of the finest labels, highest first. They sum to 1, or there are none.",
+}
+_PROFILE = {name: _RESULT[name] for name in ("path", "channel", "start", "end")} | {
+    "status": "Only ok has figures.",
+    "reason": "Why there are none, such as text_mismatch for a text that is not what was said.",
+    "message": _RESULT["message"],
+    "speech_seconds": _RESULT["speech_seconds"],
+    "contrasts": "For zh-z and six others, null or how far the two are kept apart: kept is 1 for "
+    "a typical speaker and 0 for a full merger, and low and high are its 95% interval.",
+    "withheld": "A code for why each null is one, such as few_tokens.",
+    "tones": "For tones 1 to 4, the speaker's contour: a cubic, in semitones about pitch_hz.",
+    "pitch_hz": "The speaker's median pitch.",
+    "syllables": "What was said, with pinyin, times, and the contrasts in which it leans.",
 }
 _REFUSALS = {
     400: "An option or the form is wrong.",
@@ -44,6 +58,7 @@ _REFUSALS = {
     422: "The body is not audio that can be read.",
     503: "The queue is full. Try again after the seconds in Retry-After.",
 }
+_FILE = {"type": "string", "format": "binary"}
 _HEADERS = {"Content-Security-Policy": "default-src 'self'; frame-ancestors 'none'"}
 
 
@@ -57,23 +72,45 @@ def _as_sent(record: type, meanings: dict[str, str]) -> type[BaseModel]:
     return create_model(record.__name__, __config__=ConfigDict(extra="forbid"), **fields)
 
 
-_Result = _as_sent(result.Result, _RESULT)
+_Result, _Profile = _as_sent(result.Result, _RESULT), _as_sent(SoundProfile, _PROFILE)
 
 
-def _replies(model: Any, success: str, refusals: dict[int, str]) -> dict[int, Any]:
-    failures = {code: {"description": why, "model": _Result} for code, why in refusals.items()}
-    return {200: {"description": success, "model": model}} | failures
+def _refusals(causes: dict[int, str]) -> dict[int, Any]:
+    return {code: {"description": why, "model": _Result} for code, why in sorted(causes.items())}
 
 
-def _body(**parts: dict[str, str]) -> dict[str, Any]:
-    file = {"type": "string", "format": "binary"}
-    form = {"type": "object", "properties": {"file": file, **parts}, "required": ["file"]}
-    kinds = {"application/octet-stream": {"schema": file}, "multipart/form-data": {"schema": form}}
+def _replies(model: Any, success: str, causes: dict[int, str]) -> dict[int, Any]:
+    return {200: {"description": success, "model": model}} | _refusals(causes)
+
+
+def _body(**parts: dict[str, Any]) -> dict[str, Any]:
+    form = {"type": "object", "properties": {"file": _FILE, **parts}, "required": ["file"]}
+    kinds = {"application/octet-stream": {"schema": _FILE}, "multipart/form-data": {"schema": form}}
     return {"requestBody": {"required": True, "content": kinds}}
 
 
+_READ = "The audio was read, and the status says what came of it."
 IDENTIFY: dict[str, Any] = {
-    "responses": _replies(_Result, "The audio was read: see the result's status.", _REFUSALS),
+    "responses": _replies(_Result | list[_Result], _READ, _REFUSALS),  # type: ignore[valid-type]
+    "openapi_extra": _body(ignore_voice={"type": "array", "items": _FILE}, turns=_FILE),
+}
+IDENTIFY["responses"][200]["content"] = {"text/plain": {"schema": {"description": "RTTM"}}}
+SOUNDS: dict[str, Any] = {
+    "responses": _replies(_Profile, _READ, _REFUSALS),
+    "openapi_extra": _body(text={"type": "string"}),
+}
+SOUNDS["responses"][413]["model"] = _Result | _Profile
+SOUNDS["responses"][422] = {
+    "description": "The audio is unreadable, or is not a reading of the text.",
+    "model": _Profile,
+}
+IGNORE_VOICE: dict[str, Any] = {
+    "status_code": 204,
+    "response_description": "The voice has no vote in the call's further results.",
+    "responses": _refusals(
+        {code: why for code, why in _REFUSALS.items() if code != 422}
+        | {400: "The sample is unreadable or too short.", 404: "No live call has this id."}
+    ),
     "openapi_extra": _body(),
 }
 CALLS: dict[str, Any] = {

@@ -4,6 +4,7 @@ import math
 import re
 from collections.abc import Collection
 from dataclasses import dataclass, field
+from pathlib import Path
 
 from kouyin.errors import UsageError
 
@@ -26,6 +27,8 @@ class Settings:
     max_hold: float = 3600
     """Seconds that a telephone call may send no audio."""
     log: bool = False
+    ignore_voice: Collection[Path] = ()
+    """Samples of voices that have no vote in any upload or call."""
 
     def __post_init__(self) -> None:
         if self.token is not None and not re.fullmatch(r"[!-~]+", self.token):
