@@ -1,6 +1,6 @@
 """Rebuild the built-in Mandarin model, and print the figures of its card.
 
-    python recipes/built_in_model.py COMMON_VOICE AISHELL_3 UNLABELLED [--card]
+    python recipes/built_in_model.py COMMON_VOICE AISHELL_3 UNLABELLED --outside OTHER_LANGUAGES
 
 Any number of corpora will do, the full public ones included. Labels may be regions, north and
 south, or Common Voice's provinces. A clip with any other label only shapes the codebook.
@@ -40,6 +40,7 @@ def read(corpora):
 def main():
     parser = argparse.ArgumentParser(description=__doc__.splitlines()[0])
     parser.add_argument("corpora", type=Path, nargs="+")
+    parser.add_argument("--outside", type=Path, nargs="+", required=True)
     parser.add_argument("--out", type=Path, default=BUILT_IN)
     parser.add_argument("--clips-per-speaker", type=int, default=40)
     parser.add_argument("--card", action="store_true", help="also cross-validate the recipe")
@@ -47,7 +48,7 @@ def main():
     clips = read(args.corpora)
     with progress_bars() as progress:
         options = {"clips_per_speaker": args.clips_per_speaker, "progress": progress}
-        model = kouyin.train(clips, **options)
+        model = kouyin.train(clips, outside=args.outside, **options)
         model.save(args.out)
         show_training(model)
         if args.card:

@@ -94,7 +94,7 @@ def _in_a_room(samples: Samples, rng: Generator) -> Array:
     spectrum *= np.fft.rfft(response.astype("f"), 2 * len(spectrum) - 2)
     heard = _coloured(np.fft.irfft(spectrum)[: len(samples)], 3, rng)
     if rng.random() < 0.4:
-        return _band(heard, rng.uniform(50, 300), rng.uniform(700, 4000), rng.integers(1, 5))
+        return _band(heard, rng.uniform(50, 300), rng.uniform(700, 4000), int(rng.integers(1, 5)))
     return heard
 
 
@@ -112,7 +112,7 @@ def _babble(samples: Samples, rng: Generator) -> Array:
     talkers = (
         np.interp((rng.integers(count) + places * s) % count, places, samples) for s in speeds
     )
-    return _coloured(np.sum(list(talkers), axis=0, dtype=np.float32), 3, rng)
+    return _coloured(np.array(list(talkers), np.float32).sum(axis=0), 3, rng)
 
 
 def _music(samples: Samples, rng: Generator) -> Array:
@@ -149,7 +149,8 @@ def _round_trip(samples: Samples, codec: str, bit_rate: int, rng: Generator) -> 
     with av.open(file, "w", "nut") as container:
         quick = {"compression_level": "2"}
         stream = container.add_stream(codec, RATE // 2, quick, layout="mono", bit_rate=bit_rate)
-        container.mux(stream.encode(frame) + stream.encode(None))  # type: ignore[union-attr]
+        assert isinstance(stream, av.AudioStream)
+        container.mux(stream.encode(frame) + stream.encode(None))
     resampler = Resampler(block=4 * RATE)
     with av.open(io.BytesIO(file.getvalue()), "r", "nut") as container:
         blocks = [block for part in container.decode(audio=0) for block in resampler.push(part)]

@@ -53,7 +53,7 @@ def container_blocks(
         # Other formats only guess their length, and AMR by as much as a half too much.
         doubt = 1 if kind in ("wav", "flac", "mov", "ogg") else 4
         promised = (container.duration or 0) / av.time_base / doubt - start
-        on_length(promised, stream.rate * stream.channels)
+        on_length(promised, stream.codec_context.rate * stream.codec_context.channels)
         try:
             frames = _frames(container, stream, start - 1 if start > 2 else 0, on_damage)
             time, first = next(frames, (None, None))

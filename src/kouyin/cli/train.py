@@ -19,6 +19,10 @@ def train(
     out: Annotated[Path, Option(metavar="FILE", help="The model file to write.")],
     force: options.Force = False,
     method: Annotated[str, Option(metavar="NAME", help=", ".join(methods.NAMES))] = "neural",
+    outside: Annotated[
+        list[Path] | None,
+        Option(metavar="CORPUS", help="Speech in other languages, to learn what to refuse."),
+    ] = None,
     split: Annotated[
         str | None, Option(metavar="NAME", help="Learn only from these parts: train,dev.")
     ] = None,
@@ -31,9 +35,8 @@ def train(
 
     check_output(out, force=force, ours=_intact_model)
     with progress_bars() as progress:
-        model = train(
-            corpora, method=method, settings=settings, split=split, progress=progress, **data
-        )
+        data |= {"outside": outside or None, "split": split, "progress": progress}
+        model = train(corpora, method=method, settings=settings, **data)
     with writing(out, force=force, ours=_intact_model) as (part,):
         model.save(part)
     if as_json:

@@ -23,9 +23,17 @@ def uninformed(hierarchy: Hierarchy) -> Decision:
     return Decision(list(hierarchy.leaves), dict.fromkeys(families, 1e-6), offsets, 1, 1, -1e30)
 
 
-def calibrate(hierarchy: Hierarchy, clips: Sequence[Trial], excerpts: Sequence[Trial]) -> Decision:
-    """`excerpts` are short parts of the clips."""
-    decision = replace(uninformed(hierarchy), min_familiarity=_min_familiarity(clips))
+def calibrate(
+    hierarchy: Hierarchy,
+    clips: Sequence[Trial],
+    excerpts: Sequence[Trial],
+    *,
+    screened: bool = False,
+) -> Decision:
+    """`excerpts` are short parts of the clips. `screened` segments say if they may vote."""
+    decision = uninformed(hierarchy)
+    if not screened:
+        decision = replace(decision, min_familiarity=_min_familiarity(clips))
     # Excerpts and whole speakers are there to show how confidence should grow with speech.
     parts = [(clips, 1.0), (excerpts, 0.3), (by_speaker(clips), 0.3)]
     trials = [trial for part, _ in parts for trial in part]

@@ -1,8 +1,10 @@
 """The decision that a model has learnt: scores to probabilities, and probabilities to an answer."""
 
+from collections import defaultdict
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from functools import cached_property
+from itertools import filterfalse
 
 import numpy as np
 
@@ -12,11 +14,14 @@ from kouyin.decision.hierarchy import Hierarchy
 from kouyin.decision.scores import SegmentScore, seconds_of
 from kouyin.errors import ModelError
 from kouyin.result import Result
-from kouyin.words import notice
+from kouyin.words import Notice, notice
 
 Priors = Mapping[str, float]
 NEVER = 2.0
 """The threshold of a level at which answers are not right often enough."""
+MIN_QUALITY = 0.5
+"""With less than half of the accent's vector left, no probability is an answer."""
+_FAIR_QUALITY, _PLENTY_SECONDS = 0.75, 30  # past these, better or longer audio would change little
 
 
 def log_softmax(logits: Array) -> Array:
@@ -62,7 +67,7 @@ class Decision:
         return [given[min(level, len(given) - 1)] for level in range(len(self.hierarchy.levels))]
 
     def is_familiar(self, segment: SegmentScore) -> bool:
-        return segment.familiarity >= self.min_familiarity
+        return not segment.foreign and segment.familiarity >= self.min_familiarity
 
     def voters(self, segments: Sequence[SegmentScore]) -> list[SegmentScore]:
         """The familiar segments, so that hold music does not vote; none if they are too few."""
@@ -74,14 +79,18 @@ class Decision:
         voters = self.voters(segments) or segments
         if len(voters) == 1:
             return voters[0]
-        shares = np.array([voter.seconds for voter in voters]) / (seconds := seconds_of(voters))
+        seconds, qualities = seconds_of(voters), np.array([voter.quality for voter in voters])
+        shares = qualities * [voter.seconds for voter in voters]
+        shares /= shares.sum()
         scores = shares @ np.array([voter.scores for voter in voters])
-        return SegmentScore(seconds, scores, shares @ [voter.familiarity for voter in voters])
+        familiarity = shares @ [voter.familiarity for voter in voters]
+        fault = voters[(shares * (1 - qualities)).argmax()].fault
+        return SegmentScore(seconds, scores, familiarity, (), shares @ qualities, fault)
 
     def trust(self, pooled: Sequence[SegmentScore]) -> Array:
-        """From 0 to 1: how much of their full weight the scores of each get."""
-        seconds = np.array([each.seconds for each in pooled])
-        return seconds / (seconds + self.half_trust_seconds)
+        """From 0 to 1: the weight of each one's scores. It falls with shortness and with damage."""
+        seconds, quality = np.array([(each.seconds, each.quality) for each in pooled]).T
+        return quality * seconds / (seconds + self.half_trust_seconds)
 
     def probabilities(self, pooled: Sequence[SegmentScore], priors: Priors | None = None) -> Array:
         """(pooled, leaves): a softmax among siblings at each level."""
@@ -104,7 +113,8 @@ class Decision:
             if not seconds:
                 return Result(status="no_speech").because(notice("not_speech"))
             return Result(status="too_short", speech_seconds=seconds).because(notice("too_short"))
-        (leaves,), voters = self.probabilities([self.pool(segments)], priors), self.voters(segments)
+        pooled, voters = self.pool(segments), self.voters(segments)
+        (leaves,) = self.probabilities([pooled], priors)
         result = Result(
             status="uncertain",
             speech_seconds=seconds,
@@ -114,7 +124,17 @@ class Decision:
             },
         )
         if not voters:
-            return replace(result, status="unfamiliar").because(notice("unfamiliar"))
+            return replace(result, status="unfamiliar").because(self._refusal(segments))
+        if pooled.quality < MIN_QUALITY:
+            result = result.because(_poor_audio(pooled))
+        elif not (result := self._answer(result, leaves)).accent:
+            result = result.because(self._doubt(pooled, leaves, priors))
+        if result.unfamiliar_seconds:
+            left_out = {"seconds": result.unfamiliar_seconds, "cause": self._refusal(segments)}
+            result = result.noting(notice("partly_unfamiliar", **left_out))
+        return result
+
+    def _answer(self, result: Result, leaves: Array) -> Result:
         # Thresholds are above a half and never fall, so the labels that pass lie on one path.
         for level, threshold in zip(self.hierarchy.levels, self.thresholds, strict=True):
             totals = np.minimum(self.hierarchy.cover(level) @ leaves, 1)
@@ -123,4 +143,26 @@ class Decision:
             result = replace(
                 result, status="ok", accent=level[totals.argmax()], confidence=confidence
             )
-        return result if result.accent else result.because(notice("low_confidence"))
+        return result
+
+    def _refusal(self, segments: Sequence[SegmentScore]) -> Notice:
+        """What most of the speech with no vote was."""
+        seconds: dict[str, float] = defaultdict(float)
+        for segment in filterfalse(self.is_familiar, segments):
+            seconds[segment.foreign or "unfamiliar"] += segment.seconds
+        return notice(max(seconds, key=seconds.__getitem__))
+
+    def _doubt(self, pooled: SegmentScore, leaves: Array, priors: Priors | None) -> Notice:
+        """Why no label is likely enough, and what would help."""
+        cover = self.hierarchy.cover(broadest := self.hierarchy.broadest)
+        (if_clean,) = self.probabilities([replace(pooled, quality=1)], priors)
+        if pooled.quality < _FAIR_QUALITY and (cover @ if_clean).max() >= self.threshold:
+            return _poor_audio(pooled)
+        totals = cover @ leaves
+        advice = notice("say_more" if pooled.seconds < _PLENTY_SECONDS else "said_enough")
+        lean = notice("label", name=broadest[totals.argmax()])
+        return notice("low_confidence", label=lean, share=float(totals.max()), advice=advice)
+
+
+def _poor_audio(pooled: SegmentScore) -> Notice:
+    return notice("poor_audio", advice=notice(f"fault_{pooled.fault}"))

@@ -16,6 +16,10 @@ class SegmentScore:
     """How well it fits the training speech: an out-of-distribution score, where more is better."""
     spans: Sequence[tuple[float, float]] = ()
     """The start and end in the recording of each unbroken part, in seconds."""
+    quality: float = 1.0
+    fault: str = ""
+    foreign: str = ""
+    """These three are the method's `Screening`."""
 
 
 @dataclass(frozen=True)

@@ -10,6 +10,7 @@ import numpy as np
 from kouyin.arrays import Array, Arrays, Samples
 from kouyin.audio.augment import Augmentation
 from kouyin.errors import UsageError
+from kouyin.learners.screen import Screening
 from kouyin.workers import Progress, quiet
 
 Features = Mapping[str, Array]
@@ -41,6 +42,10 @@ class Examples:
     genders: Array
     """Strings; empty where unknown."""
     seconds: Array
+    conditions: Array | None = None
+    """Strings: how each row was augmented, or empty. A copy comes right after its original."""
+    outside: "Examples | None" = None
+    """Speech that a method which `screens` should learn to refuse, labelled by its language."""
 
     def __len__(self) -> int:
         return len(self.features)
@@ -55,6 +60,7 @@ class Examples:
             speakers=self.speakers[rows],
             genders=self.genders[rows],
             seconds=self.seconds[rows],
+            conditions=None if self.conditions is None else self.conditions[rows],
         )
 
     def sample(
@@ -100,8 +106,12 @@ class Method(ABC):
     name: ClassVar[str]
     has_own_rule: ClassVar[bool] = True
     """Whether tables report its highest raw score, as a paper does, or the most probable label."""
+    screens: ClassVar[bool] = False
+    """Whether it has a `screen`. If not, low familiarity is what refuses a segment."""
     telephone: bool = False
     """Also train on copies of a third of the clips that went through a simulated telephone line."""
+    degrade: bool = False
+    """Also train on copies of the other two thirds: in rooms, in noise, clipped or compressed."""
 
     @property
     def settings(self) -> dict[str, Any]:
@@ -128,13 +138,18 @@ class Method(ABC):
         of the segment, and for both, more is better.
         """
 
+    def screen(self, parameters: Arrays, features: Features) -> Screening:
+        """How damaged the segment is, and whether it is of another language."""
+        return Screening()
+
     def embed(self, parameters: Arrays, features: Features) -> Array:
         """The vector that is scored, if the method has one."""
         raise UsageError(f"a model of the method {self.name} has no embedding")
 
     def augmentation(self, seed: int) -> Augmentation | None:
         """How to make the copies that it also trains on."""
-        return Augmentation(seed) if self.telephone else None
+        copies = self.telephone or self.degrade
+        return Augmentation(seed, self.telephone, self.degrade) if copies else None
 
     def prepared(self, progress: Progress = quiet) -> "Method":
         """Fetch what it needs, and write out any setting that could drift, such as a revision."""

@@ -2,28 +2,33 @@
 
 import re
 from dataclasses import dataclass, fields, replace
+from itertools import chain
 
 import numpy as np
 
-from kouyin.arrays import Array, Arrays, widened
+from kouyin.arrays import Array, Arrays, named_under, widened
 from kouyin.errors import UsageError, check_range
 from kouyin.features.whisper.encoder import Encoder
 from kouyin.features.whisper.store import GRAPH_VERSION, resolve
 from kouyin.learners.codebook import Codebook
 from kouyin.learners.ridge import fit_ridge
+from kouyin.learners.screen import MeanFrames, Screen, Screening
 from kouyin.methods.contract import Examples, Extractor, Features, Method, label_shares
 from kouyin.workers import Progress, Workers, local_workers, quiet
 
 _CODEBOOK_FRAMES = 40_000
-_SHARD_VALUES = 1 << 27
+_SHARD_VALUES = 3 << 26
+_FRAME_RATE = 50
 
 
 @dataclass(frozen=True)
 class Neural(Method):
     name = "neural"
     has_own_rule = False
+    screens = True
 
     telephone: bool = True
+    degrade: bool = True
     encoder: str = "openai/whisper-small"
     revision: str = ""
     layers: int = 0
@@ -32,7 +37,7 @@ class Neural(Method):
     """The version of the encoder's graph. A stored model keeps the one that it was trained on."""
     dimensions: int = 256
     units: int = 128
-    penalty: float = 0.5
+    penalty: float = 1.0
 
     def __post_init__(self) -> None:
         check_range("layers", self.layers, 0, 64, whole=True)
@@ -64,9 +69,16 @@ class Neural(Method):
             codebook = Codebook.fit(frames, self.dimensions, self.units, seed, workers)
             # Averaging the fits of random shards keeps time linear and memory flat.
             shards = _shards(examples, rng, _SHARD_VALUES // max(codebook.units.size, 1 << 15))
-            fits = [self._fit_shard(examples.select(shard), codebook, workers) for shard in shards]
+            fits, screen = [], None
+            for shard in map(examples.select, shards):
+                rows = _vlads(shard, codebook, workers)
+                screen = screen or _fit_screen(shard, rows, rng, workers)
+                known = label_shares(shard.targets), shard.weights, shard.speakers
+                fits.append(fit_ridge(rows, *known, self.penalty, workers))
+                del rows
         coefficients, intercepts = (np.mean(part, axis=0) for part in zip(*fits, strict=True))
         parameters = vars(codebook) | {"coefficients": coefficients, "intercepts": intercepts}
+        parameters |= {f"screen/{name}": values for name, values in vars(screen).items()}
         # The order in memory decides the last digits, and a saved model has this one.
         return {name: np.ascontiguousarray(values) for name, values in parameters.items()}
 
@@ -77,18 +89,55 @@ class Neural(Method):
     def embed(self, parameters: Arrays, features: Features) -> Array:
         return _vlad(parameters, features)[0]
 
-    def _fit_shard(
-        self, shard: Examples, codebook: Codebook, workers: Workers
-    ) -> tuple[Array, Array]:
-        rows = np.empty((len(shard), codebook.units.size), np.float32)
+    def screen(self, parameters: Arrays, features: Features) -> Screening:
+        if not (arrays := named_under("screen/", parameters)):  # as in models of format 1
+            return Screening()
+        frames = widened(features["frames"])
+        return Screen(**arrays)(frames.mean(axis=0), len(frames) / _FRAME_RATE)
 
-        def fill(part: Array) -> None:
-            for row in part:
-                rows[row] = codebook.vlad(_without_channel(shard.features[row]["frames"]))[0]
 
-        list(workers.map(fill, np.array_split(np.arange(len(shard)), 8 * workers.count)))
-        targets = label_shares(shard.targets)
-        return fit_ridge(rows, targets, shard.weights, shard.speakers, self.penalty, workers)
+def _vlads(examples: Examples, codebook: Codebook, workers: Workers) -> Array:
+    rows = np.empty((len(examples), codebook.units.size), np.float32)
+
+    def fill(part: Array) -> None:
+        for row in part:
+            rows[row] = codebook.vlad(_without_channel(examples.features[row]["frames"]))[0]
+
+    list(workers.map(fill, np.array_split(np.arange(len(examples)), 8 * workers.count)))
+    return rows
+
+
+def _fit_screen(
+    examples: Examples, vlads: Array, rng: np.random.Generator, workers: Workers
+) -> Screen:
+    """A copy's quality is the cosine between its vector and its original's."""
+
+    def mean_frames(own: Examples, kinds: Array, quality: Array) -> MeanFrames:
+        """Of each segment, of how it begins, and of a part from anywhere in it."""
+
+        def means(job: tuple[Features, Array]) -> list[tuple[Array, float]]:
+            frames, (first, length, place) = widened(job[0]["frames"]), job[1]
+            start = int(place * max(0, len(frames) - length))
+            parts = frames, frames[: int(first)], frames[start : start + int(length)]
+            return [(part.mean(axis=0), len(part) / _FRAME_RATE) for part in parts]
+
+        draws = rng.uniform((40, 40, 0), (150, 250, 1), (len(own), 3))
+        rows = chain.from_iterable(workers.map(means, zip(own.features, draws, strict=True)))
+        columns = (np.repeat(column, 3) for column in (kinds, own.speakers, quality))
+        return MeanFrames(*map(np.array, zip(*rows, strict=True)), *columns)
+
+    quality, kinds = np.ones(len(examples)), _conditions(examples)
+    for row in np.flatnonzero(kinds):
+        quality[row] = vlads[row] @ vlads[row - 1]
+    inside = mean_frames(examples, np.where(kinds == "telephone", "distortion", kinds), quality)
+    if not (other := examples.outside):
+        return Screen.fit(inside, None)
+    languages = np.array(other.labels)[other.targets.argmax(axis=1)]
+    return Screen.fit(inside, mean_frames(other, languages, np.ones(len(other))))
+
+
+def _conditions(examples: Examples) -> Array:
+    return np.full(len(examples), "") if examples.conditions is None else examples.conditions
 
 
 def _vlad(parameters: Arrays, features: Features) -> tuple[Array, float]:
@@ -104,11 +153,12 @@ def _without_channel(frames: Array) -> Array:
 
 
 def _shards(examples: Examples, rng: np.random.Generator, size: int) -> list[Array]:
-    """Masks of about `size` rows, each with its share of every label."""
-    order = rng.permutation(len(examples))
+    """Masks of about `size` rows, each with its share of every label. Copies follow originals."""
+    original = _conditions(examples) == ""
+    order, owner = rng.permutation(np.flatnonzero(original)), original.cumsum() - 1
     # Unlabelled rows beyond twice the labelled would cost more than they add.
     unlabelled = examples.weights[order] == 0
     order = order[~unlabelled | (unlabelled.cumsum() <= 2 * (~unlabelled).sum())]
-    order = order[np.lexsort(examples.targets[order].T)]
-    count = -(-len(order) // size)
-    return [np.isin(np.arange(len(examples)), order[start::count]) for start in range(count)]
+    order = owner[order[np.lexsort(examples.targets[order].T)]]
+    count = -(-np.isin(owner, order).sum() // size)
+    return [np.isin(owner, order[start::count]) for start in range(count)]

@@ -124,7 +124,8 @@ def _from_format_1(metadata: dict[str, Any], arrays: Arrays) -> tuple[dict[str, 
     keys = {"gains": "inverse_temperatures", "half_gain_seconds": "half_trust_seconds"}
     keys["least_fit"] = "min_familiarity"
     decision = {keys.get(key, key): value for key, value in metadata["decision"].items()}
-    settings = metadata["settings"] | ({"graph": 2} if metadata["method"] == "neural" else {})
+    settings = metadata["settings"] | {"degrade": False}
+    settings |= {"graph": 2} if metadata["method"] == "neural" else {}
     for old, new in (
         (r"learnt/(?=.*\|)", "unused/"),  # the habit of 0.1.0
         ("learnt/", "parameters/"),

@@ -28,8 +28,10 @@ class Scorer:
     ) -> SegmentScore:
         try:
             with single_blas:
-                return SegmentScore(seconds, *self.method.score(self.parameters, features), spans)
-        except (LookupError, ValueError) as error:  # only using the arrays shows their shapes wrong
+                scores, familiarity = self.method.score(self.parameters, features)
+                screening = self.method.screen(self.parameters, features)
+                return SegmentScore(seconds, scores, familiarity, spans, *screening)
+        except (LookupError, TypeError, ValueError) as error:  # only use shows the arrays wrong
             raise ModelError(f"the model's arrays do not fit its method ({error!r})") from error
 
     def score_segment(self, segment: Segment) -> SegmentScore:

@@ -11,7 +11,7 @@ from kouyin.decision.calibration import calibrate, uninformed
 from kouyin.decision.decision import Decision
 from kouyin.decision.scores import SegmentScore, Trial
 from kouyin.learners.folds import speaker_folds
-from kouyin.methods.contract import Method
+from kouyin.methods.contract import Examples, Method
 from kouyin.model.scorer import Scorer
 from kouyin.training.dataset import Dataset
 from kouyin.training.extraction import CachedClip
@@ -97,12 +97,12 @@ class CrossFit:
         left = set(self.dataset.labels[self._teaching & ~self._within({*without, NEVER})])
         return [label for label in self.dataset.hierarchy.leaves if label not in left]
 
-    def fit(self, without: Iterable[int]) -> Scorer:
+    def fit(self, without: Iterable[int], outside: Examples | None = None) -> Scorer:
         self._progress(f"Fitting {self.method.name}", self._fits, None)
         self._fits += 1
         chosen = ~self._within(without)
         examples = self.dataset.examples(self.method, chosen, self._teaching, self._seed)
-        return Scorer(self.method, self.method.fit(examples, self._seed))
+        return Scorer(self.method, self.method.fit(replace(examples, outside=outside), self._seed))
 
     def score(self, scorer: Scorer, folds: Iterable[int], excerpts: bool = False) -> list[Trial]:
         chosen = self._within(folds) & self.dataset.labelled
@@ -127,7 +127,9 @@ class CrossFit:
                 for kept, own in zip((clips, excerpts), self._held_out[left_out], strict=True):
                     kept += [trial for trial in own if wanted[trial.clip]]
         tree = self.dataset.hierarchy
-        return calibrate(tree, clips, excerpts) if clips else uninformed(tree), clips
+        if not clips:
+            return uninformed(tree), clips
+        return calibrate(tree, clips, excerpts, screened=self.method.screens), clips
 
     def _within(self, folds: Iterable[int]) -> Array:
         return np.isin(self.folds, list(folds))

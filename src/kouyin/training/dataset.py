@@ -147,10 +147,10 @@ class Dataset:
         """Every segment of the chosen clips, and of their copies if the method wants those."""
         augmentation = method.augmentation(seed)
         rows = [
-            (clip, seconds, self.cached[clip].features(method, segment, version))
+            (clip, seconds, self.cached[clip].features(method, segment, version), condition)
             for clip in np.flatnonzero(chosen)
             for segment, seconds in enumerate(self.cached[clip].speech.seconds)
-            for version in self.cached[clip].versions(augmentation).values()
+            for condition, version in self.cached[clip].versions(augmentation).items()
         ]
         clips, seconds = np.array([row[0] for row in rows]), np.array([row[1] for row in rows])
         labels, known = self.labels[clips], teaching[clips]
@@ -168,6 +168,7 @@ class Dataset:
             speakers=speakers,
             genders=self.genders[clips],
             seconds=seconds,
+            conditions=np.array([row[3] for row in rows]),
         )
 
     def speakers_under(self, label: str) -> list[list[CachedClip]]:

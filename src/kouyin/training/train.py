@@ -22,6 +22,7 @@ from kouyin.training.dataset import Dataset, check_labels, distinct_labels
 from kouyin.training.extraction import feature_specs
 from kouyin.training.held_out import held_out
 from kouyin.training.options import Corpora, DataOptions, warn
+from kouyin.training.outside import outside_clips, outside_examples
 from kouyin.workers import Progress, quiet
 
 _FOLDS = 5
@@ -32,6 +33,7 @@ def train(
     *,
     method: str | Method = "neural",
     settings: Mapping[str, Setting] | None = None,
+    outside: Corpora | None = None,
     split: str | None = None,
     label: str | None = None,
     layout: Layout | None = None,
@@ -56,6 +58,8 @@ def train(
         `neural`, `gmm-svm`, `mfcc-gmm`, `pitch-gmm`, `bag-of-phonemes`, `gmm-tokens` or a `Method`.
     settings, **more_settings
         Settings of the method, in a mapping or as keywords.
+    outside
+        Corpora of other languages, which `neural` then refuses more surely.
     split
         Learn only from these parts of the corpora, such as `"train,dev"`.
     label
@@ -86,6 +90,7 @@ def train(
     clips, notices = distinct_labels(options.clips(corpora, split))
     warn(notices)
     check_labels(clips, different_speakers)
+    foreign = [] if outside is None else outside_clips(outside, chosen, seed)
     chosen = chosen.prepared(progress)
     with options.dataset(clips, feature_specs([chosen], seed)) as dataset:
         check_labels(dataset.clips, different_speakers)
@@ -97,7 +102,8 @@ def train(
         # Without speaker ids, folds by clip still give the scale of the scores, but no figure.
         folds = assign_folds(dataset, _FOLDS, seed, dataset.named | (not named))
         cross = CrossFit(dataset, chosen, folds, teaching, seed, progress)
-        (decision, trials), scorer = cross.calibrate(), cross.fit(without=())
+        refused = outside_examples(foreign, chosen, options) if foreign else None
+        (decision, trials), scorer = cross.calibrate(), cross.fit((), refused)
         findings = audit(dataset.clips, listening, seed=seed, progress=progress)
         index = TrainingIndex.of(
             (clip.person for clip in dataset.clips if clip.person),
