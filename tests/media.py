@@ -52,8 +52,8 @@ def remux(container, *tracks, default=None, shift=lambda seconds: 0):
     sources = [av.open(io.BytesIO(track)) for track in tracks]
     with av.open(buffer, "w", format=container) as file:
         streams = [file.add_stream_from_template(source.streams[0]) for source in sources]
-        if default is not None:
-            streams[default].disposition = av.stream.Disposition.default.value
+        for number, stream in enumerate(streams):
+            stream.disposition = av.stream.Disposition.default.value * (number == default)
         for source, stream in zip(sources, streams, strict=True):
             with source:
                 for packet in filter(lambda packet: packet.size, source.demux()):

@@ -8,6 +8,7 @@ from kouyin.decision.scores import SegmentScore, Trial
 from kouyin.errors import UsageError
 from kouyin.metrics.accuracy import Answers, predict
 from kouyin.metrics.probabilities import calibration_error
+from kouyin.words import Wording
 
 LEAVES = ["north", "south/east", "south/west"]
 TREE = Hierarchy([*LEAVES, "south"])
@@ -164,3 +165,41 @@ def test_an_only_child_is_no_answer():
 )
 def test_labels_are_cut_back_to_what_has_a_sibling(labels, expected):
     assert list(without_only_children(labels.split()).values()) == expected.split()
+
+
+def screened(scores, seconds=100.0, **screening):
+    return SegmentScore(seconds, np.array(scores, float), 1.0, **screening)
+
+
+def test_confidence_falls_with_quality_and_poor_audio_is_no_answer():
+    clean, fair, poor = (
+        RULE.decide([screened([2.2, 0, 0], quality=q, fault="room")]) for q in (1, 0.8, 0.6)
+    )
+    assert (clean.accent, fair.accent) == ("north", "north")
+    assert clean.confidence > fair.confidence
+    assert (poor.status, poor.reason) == ("uncertain", "poor_audio")
+    assert "move closer" in poor.message
+    ruined = RULE.decide([screened([50, 0, 0], quality=0.4, fault="noise")])
+    assert (ruined.status, ruined.accent, ruined.reason) == ("uncertain", None, "poor_audio")
+    assert "quieter" in ruined.message
+
+
+def test_a_clean_segment_outweighs_a_damaged_one():
+    result = RULE.decide([screened([3, 0, 0]), screened([0, 3, 3], quality=0.3, fault="room")])
+    assert result.probabilities["north"] > 0.75
+
+
+def test_low_confidence_gives_the_lean_and_says_whether_more_speech_may_help():
+    assert decide([0, 0.72, 0.72], 6).message == "leans south (65%); ten more seconds may settle it"
+    assert "unlikely to settle" in decide([0, 0.6, 0.6], 60).message
+    assert "偏向南方口音" in decide([0, 0.6, 0.6], 6).worded(Wording(str, "zh")).message
+
+
+@pytest.mark.parametrize("language", ["cantonese", "other_language", "unfamiliar"])
+def test_foreign_speech_has_no_vote_and_is_counted(language):
+    foreign = screened([9, 0, 0], 20, foreign=language)
+    alone = RULE.decide([foreign])
+    assert (alone.status, alone.reason, alone.unfamiliar_seconds) == ("unfamiliar", language, 20)
+    mixed = RULE.decide([foreign, screened([0, 5, 5], 10)])
+    assert (mixed.accent, mixed.reason, mixed.unfamiliar_seconds) == ("south", None, 20)
+    assert "20.0 s of speech had no vote" in mixed.message

@@ -73,3 +73,13 @@ def test_shards_part_the_rows_with_a_share_of_every_label():
     shards = _shards(examples, np.random.default_rng(0), 100)
     assert [np.bincount(label[shard]).tolist() for shard in shards] == [[30, 3, 66]] * 3
     assert np.sum(shards, axis=0).max() == 1
+
+
+def test_a_copy_stays_in_the_shard_of_its_original():
+    label, none = np.repeat([0, 1], 100), np.zeros(200)
+    conditions = np.tile(["", "room", "", "", "noise"], 40)
+    targets = np.eye(2, dtype=bool)[label]
+    examples = Examples([{}] * 200, ("a", "b"), targets, none + 1, none, none, none, conditions)
+    shards, copies = _shards(examples, np.random.default_rng(0), 50), np.flatnonzero(conditions)
+    assert len(shards) == 4
+    assert all((shard[copies] == shard[copies - 1]).all() for shard in shards)
