@@ -13,7 +13,7 @@ MAX_VOICES = 12
 LEAST_SECONDS = 2.0
 """Less speech than this is seldom told from another voice."""
 # These were chosen on the `tune` speakers of `recipes/voice_embedding.py`.
-APART, SURELY_APART = 0.19, 0.4
+APART, SURELY_APART = 0.19, 0.33
 """The cosine distance beyond which two long groups of pieces are two voices."""
 _CHANCE = 0.38  # the cosine distance that one second's choice of words adds
 _SCATTER = 0.35  # the variance of one voice's embeddings, which is seldom less

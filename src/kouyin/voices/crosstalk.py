@@ -5,12 +5,13 @@ from numpy.lib.stride_tricks import sliding_window_view
 
 from kouyin.arrays import Array
 from kouyin.audio.channels import APART_DB
-from kouyin.voices.clustering import Embeddings
+from kouyin.voices.clustering import LEAST_SECONDS, Embeddings
 from kouyin.voices.embedding import unit
 from kouyin.voices.pieces import seconds_in
 
 _DELAYS = np.arange(-3, 51)  # frames of 20 ms: a network's echo can take a second
-P = {"db": 14, "passage": 0.5, "total": 1.5, "apart": 0.1, "margin": 6}
+_MARGIN_DB, _FAINT_DB = 6, 14
+_ONE_VOICE = 0.85  # the cosine beyond which quiet speech is surely the loud speaker's own
 
 
 def crosstalk(levels: Array, channel: int) -> Array:
@@ -22,7 +23,7 @@ def crosstalk(levels: Array, channel: int) -> Array:
     for other, source in enumerate(levels):
         if other != channel and (path := _echo_path(source, levels[channel])):
             delay, gain = path
-            leaks |= _peaks(levels[channel]) < np.roll(_peaks(source), delay) + gain + P["margin"]
+            leaks |= _peaks(levels[channel]) < np.roll(_peaks(source), delay) + gain + _MARGIN_DB
     return leaks
 
 
@@ -49,9 +50,10 @@ def faint(pieces: Array) -> Array:
     if not len(pieces):
         return np.zeros(0, bool)
     loud = 1 - np.clip(1 / seconds.sum(), 0.1, 0.5)
-    low = levels < np.quantile(levels, loud, weights=seconds, method="inverted_cdf") - P["db"]
-    passage = np.cumsum(np.diff(low, prepend=low[0]))
-    low &= np.bincount(passage, seconds)[passage] >= P["passage"]  # a quiet syllable is no voice
-    if seconds[low].sum() < P["total"]:
+    low = levels < np.quantile(levels, loud, weights=seconds, method="inverted_cdf") - _FAINT_DB
+    # Breaths and dying syllables are faint too, but they are short and few.
+    passages = np.bincount(np.cumsum(np.diff(low, prepend=low[0])), seconds * low)
+    if passages[passages >= 0.8].sum() < max(LEAST_SECONDS, seconds.sum() / 8):
         return np.zeros(len(pieces), bool)
-    return low & Embeddings(pieces).differ(low.astype(int), P["apart"])[0, 1]
+    (own, other), _ = Embeddings(pieces).centroids(low.astype(int))
+    return low & (own @ other < _ONE_VOICE)

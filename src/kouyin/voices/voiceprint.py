@@ -15,7 +15,8 @@ from kouyin.voices.pieces import Cutter, seconds_in
 from kouyin.words import notice
 
 _ENOUGH_FRAMES = 3_000
-P = {"apart": -0.05, "c": 0.17, "near": 0.45, "tie": 0.25}
+# A recording is cut into too many voices rather than too few, since any number may be ignored.
+_APART, _NEAR, _AS_NEAR = 0, 0.5, 0.2
 
 
 @dataclass(frozen=True, eq=False)
@@ -45,11 +46,11 @@ class Voiceprint:
 
     def among(self, pieces: Array) -> Array:
         """Which pieces are this voice: those of the closest voice there, if it is close at all."""
-        labels, centres, seconds = _voices(pieces, P["apart"])
+        labels, centres, seconds = _voices(pieces, _APART)
         distance, mismatch = across_channels(centres, self.embedding)
         # Little speech and another channel both make the same voice sound further off.
-        far = distance - P["c"] / seconds.clip(0.5) - 0.2 * mismatch
-        return (far < min(P["near"], far.min() + P["tie"]))[labels]
+        far = distance - 0.3 / seconds.clip(0.5) - 0.2 * mismatch
+        return (far < min(_NEAR, far.min() + _AS_NEAR))[labels]
 
 
 def _voices(pieces: Array, apart: float) -> tuple[Array, Array, Array]:
