@@ -59,7 +59,11 @@ def decoded(path):
 def room_for(line, rng):
     if line == "clean":
         return None
-    return decoded(rng.choice(sorted(args.rooms.glob("room-*")))) if args.rooms else simulated_room(rng)
+    return (
+        decoded(rng.choice(sorted(args.rooms.glob("room-*"))))
+        if args.rooms
+        else simulated_room(rng)
+    )
 
 
 def talk(group, line, rng, seconds=20):
@@ -78,7 +82,9 @@ def found(samples, count=None):
 
 def without_search(samples):
     """As 0.1.0 judged: all of the speech, whoever speaks."""
-    return model().decision.decide(list(map(model().scorer.score_segment, heard(samples).segments())))
+    return model().decision.decide(
+        list(map(model().scorer.score_segment, heard(samples).segments()))
+    )
 
 
 def north(result):
@@ -206,7 +212,13 @@ def ignoring(args):
         stream = model().stream(ignore_voice=sample)
         updates = map(stream.feed, np.array_split(samples, 5 * len(samples) // RATE))
         answer = next((r for r in updates if r and r.accent), None) or stream.finish()
-        kind = "none" if not answer.accent else "caller" if answer.accent.startswith(caller.clips[0].label) else "agent"
+        kind = (
+            "none"
+            if not answer.accent
+            else "caller"
+            if answer.accent.startswith(caller.clips[0].label)
+            else "agent"
+        )
         right[where].append(kind == "caller")
         kinds[where].append(kind == "agent")
     report("a live call's first answer is the caller's", right, least=85)
@@ -224,7 +236,9 @@ def thinning(args):
         whole, thinned = without_search(samples), model().identify(samples, sample_rate=RATE)
         gaps.append(max(abs(p - thinned.probabilities[k]) for k, p in whole.probabilities.items()))
         missed.append(abs(thinned.unfamiliar_seconds - whole.unfamiliar_seconds))
-        print(f"  {gaps[-1]:.3f}: {thinned.unfamiliar_seconds} s left out, of {whole.unfamiliar_seconds}")
+        print(
+            f"  {gaps[-1]:.3f}: {thinned.unfamiliar_seconds} s left out, of {whole.unfamiliar_seconds}"
+        )
     show("the most that thinning moves a probability", max(gaps), most=0.05)
     show("and the speech that is left out", max(missed), unit=" s")
 

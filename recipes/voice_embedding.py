@@ -154,11 +154,21 @@ def train(logs, classes, steps, rng):
 
 
 def finished(weights, logs):
-    """Centred, with the three directions in which whole scenes differ most, in half precision."""
-    scenes = (np.exp(scene[::2, 30:70], dtype=np.float32) for scene in logs)
-    means = np.array([np.mean([network(x, weights) for x in scene], axis=0) for scene in scenes])
-    channel = np.linalg.svd(means - means.mean(axis=0))[2][:3]
-    weights = weights | {"centre": weights["centre"] + means.mean(axis=0), "channel": channel}
+    """Centred, and with what varies within a voice scaled down, in half precision.
+
+    `channel` has the three directions in which whole scenes differ most.
+    """
+    scenes = (np.exp(scene[:, 30:70], dtype=np.float32) for scene in logs)
+    vectors = np.array([[network(x, weights) for x in scene] for scene in scenes])
+    within = (vectors[:, ::2] - vectors[:, 1::2]).reshape(-1, DIMENSIONS)
+    variances, axes = np.linalg.eigh(np.cov(within.T))
+    whitening = axes / np.sqrt(variances / variances.max() + 0.05)
+    means = vectors.mean(axis=1)
+    weights = weights | {
+        "projection": weights["projection"] @ whitening,
+        "centre": (weights["centre"] + means.mean(axis=0)) @ whitening,
+        "channel": np.linalg.svd((means - means.mean(axis=0)) @ whitening)[2][:3],
+    }
     return {name: np.ascontiguousarray(values, np.float16) for name, values in weights.items()}
 
 

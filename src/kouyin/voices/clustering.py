@@ -10,13 +10,14 @@ from kouyin.voices.embedding import unit
 from kouyin.voices.pieces import seconds_in
 
 MAX_VOICES = 12
-LEAST_SECONDS = 2.0
-"""Less speech than this is seldom told from another voice."""
+LEAST_SECONDS, ENOUGH_FOR_TWO = 2, 5
+"""Of speech. With less, one voice is seldom told from another."""
 # These were chosen on the `tune` speakers of `recipes/voice_embedding.py`.
-APART, SURELY_APART = 0.19, 0.33
-"""The cosine distance beyond which two long groups of pieces are two voices."""
-_CHANCE = 0.38  # the cosine distance that one second's choice of words adds
-_SCATTER = 0.35  # the variance of one voice's embeddings, which is seldom less
+APART, SURELY_APART = 0.14, 0.3
+"""The cosine distance between two voices, beyond what chance gives."""
+_CHANCE, _PLENTY = 0.65, 15  # what the words of one second add; moods differ even past this many
+_SCATTER = 0.5  # the variance of one voice's embeddings for which those distances hold
+_A_DECIBEL = 0.08  # the share by which a difference in level adds to the distance
 _SMALLEST = 1.5  # seconds of full weight in a voice
 _SWITCH, _SWITCH_AT_A_PAUSE = 0.08, 0.03  # what a change of voice costs
 
@@ -27,7 +28,7 @@ def cluster(pieces: Array, count: int | None = None, apart: float = APART) -> Ar
     Voices are split until there is one too many, and then the closest are joined.
     """
     labels = np.zeros(len(pieces), int)
-    too_little = seconds_in(pieces).sum() < 2 * LEAST_SECONDS and not count
+    too_little = seconds_in(pieces).sum() < ENOUGH_FOR_TWO and not count
     if count == 1 or len(pieces) < 2 or too_little:
         return labels
     speech = Embeddings(pieces)
@@ -48,6 +49,7 @@ class Embeddings:
         nearby = sliding_window_view(np.pad(pieces["level"], 4, "edge"), 9).max(axis=1)
         strength = np.clip((pieces["level"] - nearby + 20) / 10, 0.01, 1)
         self._seconds = (seconds_in(pieces) * strength).astype("f")
+        self._levels = pieces["level"]
         self._vectors = pieces["embedding"] * self._seconds[:, None]
         self._paused = pieces["start"][1:] > pieces["end"][:-1]
         smooth, bond = self._vectors.copy(), np.where(self._paused, 0.15, 0.3)[:, None]
@@ -63,11 +65,14 @@ class Embeddings:
     def differ(self, labels: Array, apart: float = APART) -> Array:
         """(voices, voices): whether they are further apart than their words would put them."""
         centres, sizes = self.centroids(labels)
-        # A channel unlike any in training squeezes all embeddings together.
+        # A poor channel squeezes all embeddings together, so the scatter within voices is the unit.
         scatter = 2 * (1 - (self._vectors * centres[labels]).sum() / sizes.sum())
-        scatter = (scatter * len(labels) + _SCATTER) / (len(labels) - len(sizes) + 1)
-        needed = apart + _CHANCE * np.add.outer(1 / sizes, 1 / sizes)
-        return 1 - centres @ centres.T > min(1, scatter / _SCATTER) * needed
+        scatter = (scatter * len(labels) + 0.35) / (len(labels) - len(sizes) + 1)
+        levels = np.bincount(labels, self._seconds * self._levels) / sizes
+        unlike = 1 + _A_DECIBEL * np.abs(levels - levels[:, None]).clip(max=6)
+        chance = _CHANCE / sizes.clip(max=_PLENTY)
+        needed = (apart + np.add.outer(chance, chance)) * (scatter / _SCATTER) ** 1.3
+        return (1 - centres @ centres.T) * unlike > needed
 
     def closest(self, labels: Array, count: int | None, apart: float) -> tuple[int, int] | None:
         """The two voices to join next, by Ward's criterion, unless all should stay."""

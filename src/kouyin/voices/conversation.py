@@ -14,7 +14,7 @@ from kouyin.audio.recording import Recording
 from kouyin.audio.segment import Segment, Segmenter
 from kouyin.audio.vad import FRAME_RATE, HOP, Frames, Vad
 from kouyin.errors import AudioError, UsageError, check_range
-from kouyin.voices.clustering import LEAST_SECONDS, MAX_VOICES
+from kouyin.voices.clustering import ENOUGH_FOR_TWO, MAX_VOICES
 from kouyin.voices.crosstalk import crosstalk
 from kouyin.voices.pieces import Cutter
 from kouyin.voices.rttm import Turns, recording_name
@@ -136,7 +136,7 @@ def _survey(
     blocks, listening = recording.blocks(), recording.listening
     first = next(blocks, np.zeros((1 + (listening.channel or 0), 0), np.float32))
     wanted = range(len(first)) if listening.channel is None else [listening.channel]
-    least = 0 if how.ignored or how.voices else 2 * LEAST_SECONDS
+    least = 0 if how.ignored or how.voices else ENOUGH_FOR_TWO
     cutters = {channel: Cutter(least) for channel in wanted}
     # Look past a short `max_speech`: the voice that matters may not have spoken yet.
     enough = (listening.max_speech or math.inf) + _MINUTE * bool(len(first) > 1 or how.ignored)

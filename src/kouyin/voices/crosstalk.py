@@ -5,7 +5,7 @@ from numpy.lib.stride_tricks import sliding_window_view
 
 from kouyin.arrays import Array
 from kouyin.audio.channels import APART_DB
-from kouyin.voices.clustering import LEAST_SECONDS, Embeddings
+from kouyin.voices.clustering import ENOUGH_FOR_TWO, LEAST_SECONDS, Embeddings
 from kouyin.voices.embedding import unit
 from kouyin.voices.pieces import seconds_in
 
@@ -47,8 +47,8 @@ def _echo_path(source: Array, sink: Array) -> tuple[int, float] | None:
 def faint(pieces: Array) -> Array:
     """Which pieces are another voice far below the loud speech, as an echo is."""
     seconds, levels = seconds_in(pieces), pieces["level"]
-    if not len(pieces):
-        return np.zeros(0, bool)
+    if seconds.sum() < ENOUGH_FOR_TWO:
+        return np.zeros(len(pieces), bool)
     loud = 1 - np.clip(1 / seconds.sum(), 0.1, 0.5)
     low = levels < np.quantile(levels, loud, weights=seconds, method="inverted_cdf") - _FAINT_DB
     # Breaths and dying syllables are faint too, but they are short and few.

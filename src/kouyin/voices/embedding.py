@@ -7,7 +7,7 @@ from functools import cache
 from pathlib import Path
 
 import numpy as np
-from numpy.lib.stride_tricks import sliding_window_view
+from numpy.lib.stride_tricks import as_strided
 from safetensors.numpy import load_file
 
 from kouyin.arrays import RATE, Array, Arrays, Samples, spectra
@@ -20,11 +20,13 @@ LAYERS = [(16, (1, 2)), (32, (2, 2)), (48, (1, 2)), (64, (1, 1))]
 FLOOR = 1e-4
 """Power this far below the mean is hidden, since it says more of the room than of the voice."""
 _WINDOW = np.hanning(2 * HOP)  # long enough to show a low voice's harmonics
+_EDGE = np.zeros(HOP // 2)
 
 
 def band_powers(samples: Samples) -> Array:
     """(frames, BANDS): the power in mel bands of each 20 ms."""
-    windows = sliding_window_view(np.pad(samples, HOP // 2), 2 * HOP)[::HOP]
+    padded = np.concatenate([_EDGE, samples, _EDGE], dtype=np.float32)
+    windows = as_strided(padded, (len(samples) // HOP, 2 * HOP), (4 * HOP, 4))
     spectrum = spectra(windows, _WINDOW)
     return (np.square(spectrum.real) + np.square(spectrum.imag)) @ _filters()
 
@@ -35,11 +37,14 @@ def network(powers: Array, weights: Arrays) -> Array:
     for layer, (_, (in_time, in_bands)) in enumerate(LAYERS):
         padded = np.zeros((len(x) + 2, x.shape[1] + 2, x.shape[2]), np.float32)
         padded[1:-1, 1:-1] = x
-        patches = sliding_window_view(padded, (3, 3, x.shape[2]))[::in_time, ::in_bands]
-        kernel = weights[f"kernel{layer}"]
-        x = np.maximum(patches.reshape(-1, len(kernel)) @ kernel + weights[f"bias{layer}"], 0)
-        x = x.reshape(*patches.shape[:2], -1)
-    pooled = np.concatenate([x.mean(axis=0), x.std(axis=0)], axis=None)
+        row, column, value = padded.strides
+        shape = (-(-len(x) // in_time), x.shape[1] // in_bands, 3, 3 * x.shape[2])
+        patches = as_strided(padded, shape, (in_time * row, in_bands * column, row, value))
+        x = patches.reshape(shape[0] * shape[1], -1) @ weights[f"kernel{layer}"]
+        x += weights[f"bias{layer}"]
+        x = np.maximum(x, 0, out=x).reshape(*shape[:2], -1)
+    mean = x.mean(axis=0)
+    pooled = np.concatenate([mean, np.sqrt(np.square(x - mean).mean(axis=0))], axis=None)
     return pooled @ weights["projection"] - weights["centre"]
 
 
@@ -48,14 +53,12 @@ def embed(samples: Samples) -> Array:
     return unit(network(band_powers(samples - samples.mean()), _weights()))
 
 
-def across_channels(embeddings: Array, other: Array) -> tuple[Array, Array]:
-    """Cosine distances from another recording's embedding, and how unlike their channels are.
-
-    The distances leave out the few directions in which rooms and lines move an embedding.
-    """
-    channel = _weights()["channel"]
+def across_recordings(embeddings: Array, other: Array) -> Array:
+    """Distances from another recording's embedding, whether or not its channel is the same."""
+    channel = _weights()["channel"]  # the few directions in which rooms and lines move them
     these, that = (unit(each - each @ channel.T @ channel) for each in (embeddings, other))
-    return 1 - these @ that, np.linalg.norm((embeddings - other) @ channel.T, axis=-1)
+    mismatch = np.linalg.norm((embeddings - other) @ channel.T, axis=-1)
+    return np.minimum(1 - these @ that - 0.2 * mismatch, 1.15 - embeddings @ other)
 
 
 def unit(vectors: Array) -> Array:
