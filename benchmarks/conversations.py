@@ -203,7 +203,7 @@ def echo(args):
 
 
 def ignoring(args):
-    """The agent speaks first. Their sample is of other sentences, and of another draw of the room."""
+    """The agent speaks first. Their sample is of other sentences, in a room drawn afresh."""
     rng, right, kinds = np.random.default_rng(6), defaultdict(list), defaultdict(list)
     for where, line, (agent, caller) in opposites(rng):
         kept = min(2, len(agent.clips) - 1)
@@ -237,7 +237,7 @@ def thinning(args):
         gaps.append(max(abs(p - thinned.probabilities[k]) for k, p in whole.probabilities.items()))
         missed.append(abs(thinned.unfamiliar_seconds - whole.unfamiliar_seconds))
         print(
-            f"  {gaps[-1]:.3f}: {thinned.unfamiliar_seconds} s left out, of {whole.unfamiliar_seconds}"
+            f"  {gaps[-1]:.3f}; left out: {[r.unfamiliar_seconds for r in (whole, thinned)]} s"
         )
     show("the most that thinning moves a probability", max(gaps), most=0.05)
     show("and the speech that is left out", max(missed), unit=" s")

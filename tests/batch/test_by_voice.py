@@ -7,8 +7,12 @@ import pytest
 import voices
 from media import silence
 
-from kouyin import identify_all, identify_to_file
+from kouyin import Listening, identify_all, identify_to_file
+from kouyin.corpus import Clip
 from kouyin.errors import UsageError
+from kouyin.methods.classic.features import MfccFrames
+from kouyin.training.extraction import FeatureSpec, extract
+from kouyin.workers import local_workers, quiet
 
 INPUTS = ["a call.wav", "silent.wav", "agent.wav"]
 
@@ -63,3 +67,10 @@ def test_the_command_leaves_out_the_agent(start, option):
     out, _ = start(INPUTS[0], "--by-voice", *option).communicate()
     assert "voice 1: sounds like south" in out
     assert "voice 2" not in out
+
+
+def test_training_leaves_out_a_clip_of_two_voices():
+    wanted = [(Clip(path), Listening()) for path in ("a call.wav", "agent.wav")]
+    with local_workers() as workers:
+        call, agent = extract(wanted, [FeatureSpec(MfccFrames())], workers, quiet)
+    assert (call.problem.code, agent.problem) == ("clip_of_several_voices", None)

@@ -161,6 +161,10 @@ def test_bad_turns_are_refused(model, tmp_path, line):
         model.identify_voices(wav(CALL), turns=turns)
 
 
+def test_a_prompt_that_is_played_over_and_over_is_one_voice(model):
+    assert len(model.identify_voices(wav(in_turn(*[man(4)] * 12)))) == 1
+
+
 def test_a_long_voice_is_thinned_and_a_foreign_part_still_found(model, monkeypatch):
     part = man(30)
     recording = Recording(wav(np.concatenate([part] * 14)))

@@ -24,6 +24,7 @@ from kouyin.errors import AudioError, UsageError
 from kouyin.files import StrPath, csv_line, untouched, writing
 from kouyin.model import Model, load
 from kouyin.training.dataset import Skipped
+from kouyin.voices import diarise
 from kouyin.words import PYTHON, Notice, Wording, notice
 from kouyin.workers import Progress, limit_workers, local_workers, quiet
 
@@ -146,7 +147,8 @@ def _measure(
     who = csv_line([number, *(getattr(clip, name) for name in _WHO)]).rstrip(b"\r\n")
     with ExitStack() as stack:
         spools = {name: stack.enter_context(SpooledTemporaryFile(_SPOOL_BYTES)) for name in columns}
-        for segment in recording.segments():
+        found = diarise(recording, strict=True)
+        for segment in found.main_segments():
             seconds += segment.seconds
             for name, rows in tables.rows(segment):
                 if name == "embeddings":
@@ -156,7 +158,7 @@ def _measure(
         if embedding.ndim:
             spools["embeddings"].write(_figures(who, columns["embeddings"], embedding / seconds))
         stack.pop_all()
-    message = notice("several_voices") if recording.two_voices else None
+    message = notice("clip_of_several_voices") if len(found.voices) > 1 else None
     message = message or (notice("partly_damaged") if recording.damaged else None)
     return spools, ["ok" if seconds else "no_speech", round(seconds, 2), message]
 

@@ -298,7 +298,7 @@ class Model:
         (32768,)
         """
         listening = Listening(sample_rate, encoding, channel, start, end, max_speech, max_seconds)
-        segments = Recording(audio, listening).segments()
+        segments = diarise(Recording(audio, listening)).main_segments()
         features = ((self.scorer.extract(each.samples), each.seconds) for each in segments)
         return embedding(self.scorer, self.decision, features)
 

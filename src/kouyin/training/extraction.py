@@ -17,6 +17,7 @@ from kouyin.corpus import Clip
 from kouyin.errors import AudioError
 from kouyin.methods.contract import Extractor, Method
 from kouyin.training.feature_cache import FeatureCache, Speech, content_key
+from kouyin.voices import diarise
 from kouyin.words import Notice, notice
 from kouyin.workers import Progress, Workers, local_workers, single_blas
 
@@ -58,7 +59,7 @@ class CachedClip:
         if self.error:
             return self.error
         if self.speech.two_voices:
-            return notice("several_voices")
+            return notice("clip_of_several_voices")
         return notice("too_little_speech") if self.seconds < MIN_SECONDS else None
 
     @property
@@ -154,7 +155,8 @@ def extract_clip(
     recording, digest, seconds, draw = Recording(path, listening), hashlib.sha256(), [], 0
     features: dict[FeatureSpec, list[Array]] = {spec: [] for spec in specs}
     with single_blas:
-        for number, segment in enumerate(recording.segments()):
+        found = diarise(recording, strict=True)
+        for number, segment in enumerate(found.main_segments()):
             digest.update(segment.samples.tobytes())
             seconds.append(segment.seconds)
             if not number:
@@ -165,4 +167,4 @@ def extract_clip(
             for spec, own in features.items():
                 own.append(spec.extractor(samples[spec.augmentation]))
     fingerprint = digest.hexdigest()[:32]
-    return Speech(seconds, fingerprint, draw, recording.two_voices, recording.damaged), features
+    return Speech(seconds, fingerprint, draw, len(found.voices) > 1, recording.damaged), features

@@ -48,9 +48,13 @@ class Embeddings:
         # A piece far quieter than its neighbours is mostly breath or noise, and counts for less.
         nearby = sliding_window_view(np.pad(pieces["level"], 4, "edge"), 9).max(axis=1)
         strength = np.clip((pieces["level"] - nearby + 20) / 10, 0.01, 1)
-        self._seconds = (seconds_in(pieces) * strength).astype("f")
-        self._levels = pieces["level"]
-        self._vectors = pieces["embedding"] * self._seconds[:, None]
+        seconds = (seconds_in(pieces) * strength).astype("f")
+        self._vectors, self._levels = pieces["embedding"] * seconds[:, None], pieces["level"]
+        # A recorded prompt that is played again is no further evidence of a voice.
+        blocks = np.array_split(pieces["embedding"], len(pieces) // 1000 + 1)
+        copies = np.concatenate([(own @ own.T > 0.97).sum(axis=1) for own in blocks])
+        self._fresh = 1 / copies.clip(1).astype("f")
+        self._seconds = seconds * self._fresh
         self._paused = pieces["start"][1:] > pieces["end"][:-1]
         smooth, bond = self._vectors.copy(), np.where(self._paused, 0.15, 0.3)[:, None]
         smooth[1:] += bond * self._vectors[:-1]
@@ -60,14 +64,15 @@ class Embeddings:
     def centroids(self, labels: Array) -> tuple[Array, Array]:
         """Each voice's direction, and its seconds."""
         members = (labels == np.arange(labels.max() + 1)[:, None]).astype("f")
-        return unit(members @ self._vectors), members @ self._seconds
+        return unit(members * self._fresh @ self._vectors), members @ self._seconds
 
     def differ(self, labels: Array, apart: float = APART) -> Array:
         """(voices, voices): whether they are further apart than their words would put them."""
         centres, sizes = self.centroids(labels)
         # A poor channel squeezes all embeddings together, so the scatter within voices is the unit.
-        scatter = 2 * (1 - (self._vectors * centres[labels]).sum() / sizes.sum())
-        scatter = (scatter * len(labels) + 0.35) / (len(labels) - len(sizes) + 1)
+        scatter = 2 * (1 - self._fresh @ (self._vectors * centres[labels]).sum(1) / sizes.sum())
+        pieces = self._fresh.sum()
+        scatter = max(0.25, (scatter * pieces + 0.35) / max(1, pieces - len(sizes) + 1))
         levels = np.bincount(labels, self._seconds * self._levels) / sizes
         unlike = 1 + _A_DECIBEL * np.abs(levels - levels[:, None]).clip(max=6)
         chance = _CHANCE / sizes.clip(max=_PLENTY)

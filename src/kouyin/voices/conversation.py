@@ -65,6 +65,10 @@ class Conversation:
     _levels: Array
     _held: list[Samples] | None
 
+    def main_segments(self) -> Iterator[Segment]:
+        main = next(iter(self.timelines))
+        return (segment for segment in self.segments() if segment.channel == main)
+
     def segments(self) -> Iterator[Segment]:
         """The speech that has a vote. Unless it is by voice, a segment may hold several voices."""
         parts = [
