@@ -46,7 +46,8 @@ def model():
     if args.model and args.model.exists():
         return kouyin.load(args.model)
     clips = read([args.speech / name for name in (*CORPORA, "mandarin-unlabelled")])
-    trained = kouyin.train([clip for clip in clips if role(clip) != "test"])
+    clips = [clip for clip in clips if role(clip) != "test"]
+    trained = kouyin.train(clips, outside=args.speech / "other-languages")
     if args.model:
         trained.save(args.model)
     return trained
@@ -226,9 +227,9 @@ def ignoring(args):
 
 
 def thinning(args):
-    """Eight minutes of one speaker's sentences, over and over, with 45 s of other languages."""
+    """Eight minutes of one speaker's sentences, over and over, with 45 s of Vietnamese."""
     rng, gaps, missed = np.random.default_rng(7), [], []
-    others = read_corpora([args.speech / "other-languages"])
+    others = read_corpora([args.speech / "vietnamese"])
     for speaker in speakers(CORPORA[0])[: args.calls // 4]:
         parts = [speaker.talk(30, rng) for _ in range(16)]
         foreign = Speaker(rng.choice(others, 20, replace=False)).talk(45, rng)
@@ -236,9 +237,7 @@ def thinning(args):
         whole, thinned = without_search(samples), model().identify(samples, sample_rate=RATE)
         gaps.append(max(abs(p - thinned.probabilities[k]) for k, p in whole.probabilities.items()))
         missed.append(abs(thinned.unfamiliar_seconds - whole.unfamiliar_seconds))
-        print(
-            f"  {gaps[-1]:.3f}; left out: {[r.unfamiliar_seconds for r in (whole, thinned)]} s"
-        )
+        print(f"  {gaps[-1]:.3f}; left out: {[r.unfamiliar_seconds for r in (whole, thinned)]} s")
     show("the most that thinning moves a probability", max(gaps), most=0.05)
     show("and the speech that is left out", max(missed), unit=" s")
 

@@ -4,6 +4,9 @@ import voices
 from media import encode, silence
 
 from kouyin.audio.recording import Recording
+from kouyin.decision.agreement import decide_agreed
+from kouyin.decision.decision import Decision
+from kouyin.decision.scores import ScoredRecording, ScoredVoice, SegmentScore
 from kouyin.errors import UsageError
 from kouyin.model.scorer import Scorer
 from kouyin.model.tally import Tally
@@ -75,6 +78,22 @@ def test_voices_that_agree_keep_the_answer_of_all_the_speech(model):
     plain = model.decision.decide(list(map(model.scorer.score_segment, recording.segments())))
     assert model.decide([scored]) == plain
     assert plain.accent == "north"
+
+
+def test_segments_that_are_sure_of_two_accents_give_no_answer_even_in_one_voice(model):
+    recording = model.score(Recording(wav(in_turn(man(22), man(9, 1, voices.OTHER_BOTH)))))
+    assert len(recording.voices) == 1
+    assert model.decision.decide(recording.segments).accent
+    assert model.decide([recording]).reason == "several_voices"
+
+
+def test_voices_that_part_on_the_region_share_only_the_broad_label():
+    families = {"": [0, 0], "s": [0, 0]}
+    decision = Decision(["n", "s/a", "s/b"], dict.fromkeys(families, 9), families, 1, 0.8, 0)
+    parts = [SegmentScore(20, np.array([0, 2, 1]), 1), SegmentScore(5, np.array([0, 1, 2]), 1)]
+    recording = ScoredRecording(parts, 25, voices=[ScoredVoice([part]) for part in parts])
+    assert decision.decide(parts).accent == "s/a"
+    assert decide_agreed(decision, [recording], None).accent == "s"
 
 
 def test_a_short_clip_skips_the_search(model, monkeypatch):

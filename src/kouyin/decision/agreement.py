@@ -1,22 +1,51 @@
-"""Whether the voices of one recording may share an answer."""
+"""Whether the voices of a recording may share an answer."""
 
 from collections.abc import Sequence
 from dataclasses import replace
 
+import numpy as np
+
 from kouyin.decision.decision import Decision, Priors
 from kouyin.decision.hierarchy import is_under
-from kouyin.decision.scores import ScoredVoice
+from kouyin.decision.scores import ScoredRecording, seconds_of
 from kouyin.result import Result
+from kouyin.words import notice
 
 
-def shared_lean(
-    decision: Decision, voices: Sequence[ScoredVoice], priors: Priors | None
+def decide_agreed(
+    decision: Decision, recordings: Sequence[ScoredRecording], priors: Priors | None
+) -> Result:
+    """One result for the recordings whose voices agree, or no answer if there is none such."""
+    heard = [recording for recording in recordings if recording.segments]
+    leans = [_shared_lean(decision, recording, priors) for recording in heard]
+    agreed = [recording for recording, lean in zip(heard, leans, strict=True) if lean != ""]
+    result = decision.decide([s for own in agreed or heard for s in own.segments], priors)
+    if len(heard) == 1 and result.accent:
+        if (lean := leans[0]) and is_under(result.accent, lean):
+            result = replace(result, accent=lean, confidence=min(1, _share(result, lean)))
+        if _is_contradicted(decision, heard[0], result.accent or "", priors):
+            agreed = []
+    if len(agreed) == len(heard):
+        return result
+    if agreed or result.status not in ("ok", "uncertain"):
+        result = result.noting(notice("several_voices"))
+    else:
+        result = replace(result, status="uncertain").because(notice("several_voices"))
+    in_stereo = any(voice.channel is not None for own in heard for voice in own.voices)
+    return result.noting(notice("several_sides")) if in_stereo else result
+
+
+def _shared_lean(
+    decision: Decision, recording: ScoredRecording, priors: Priors | None
 ) -> str | None:
-    """The finest label that all the voices lean to before they part, or None if they never do.
+    """The finest label that the voices and their blend lean to before they part, if they ever do.
 
     It is "" if they part at once. A voice with no vote, such as hold music, has no lean.
     """
-    results = [decision.decide(voice.segments, priors) for voice in voices if len(voices) > 1]
+    if len(recording.voices) < 2:
+        return None
+    groups = [recording.segments, *(voice.segments for voice in recording.voices)]
+    results = [decision.decide(segments, priors) for segments in groups]
     results = [result for result in results if result.status in ("ok", "uncertain")]
     node, families = "", decision.hierarchy.families
     while results and node in families:
@@ -27,10 +56,16 @@ def shared_lean(
     return None
 
 
-def no_finer_than(label: str | None, result: Result) -> Result:
-    if not (label and result.accent and is_under(result.accent, label)):
-        return result
-    return replace(result, accent=label, confidence=min(1, _share(result, label)))
+def _is_contradicted(
+    decision: Decision, recording: ScoredRecording, accent: str, priors: Priors | None
+) -> bool:
+    """Whether a quarter of the speech is sure of another label, as two like voices would be."""
+    voters, tree = decision.voters(recording.segments), decision.hierarchy
+    if len(voters) < 2 or not recording.voices:
+        return False
+    others = tree.cover([top for top in tree.broadest if not is_under(accent, top)])
+    sure = (decision.probabilities(voters, priors) @ others.T).max(axis=1) >= decision.threshold
+    return bool(sure @ np.array([voter.seconds for voter in voters]) >= seconds_of(voters) / 4)
 
 
 def _share(result: Result, label: str) -> float:

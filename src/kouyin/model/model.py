@@ -13,7 +13,7 @@ from kouyin.audio import vad
 from kouyin.audio.listening import Listening
 from kouyin.audio.recording import Audio, Recording
 from kouyin.audio.segment import MIN_SECONDS
-from kouyin.decision.agreement import no_finer_than, shared_lean
+from kouyin.decision.agreement import decide_agreed
 from kouyin.decision.decision import Decision, Priors
 from kouyin.decision.scores import ScoredRecording
 from kouyin.errors import AudioError, ModelError, UsageError
@@ -238,28 +238,13 @@ class Model:
         seconds = sum(recording.audio_seconds for recording in recordings)
         if errors and not seconds:
             return Result(status="error").because(errors[0])
-        leans = [shared_lean(self.decision, recording.voices, priors) for recording in recordings]
-        clear, mixed = (
-            [
-                r
-                for r, lean in zip(recordings, leans, strict=True)
-                if r.segments and (lean == "") == two
-            ]
-            for two in (False, True)
-        )
-        result = self.decision.decide([s for r in clear or mixed for s in r.segments], priors)
+        result = decide_agreed(self.decision, recordings, priors)
         left_out = recordings[0].left_out if len(recordings) == 1 else ()
         if 0 < seconds < MIN_SECONDS:
             result = replace(result, status="too_short").because(notice("too_short"))
-        elif mixed and not clear and result.status in ("ok", "uncertain"):
-            result = replace(result, status="uncertain").because(notice("several_voices"))
-        elif mixed:
-            result = result.noting(notice("several_voices"))
-        elif len(recordings) == 1:
-            result = no_finer_than(leans[0], result)
-        if any(voice.channel is not None for r in mixed for voice in r.voices):
-            result = result.noting(notice("several_sides"))
-        if result.status == "no_speech" and (causes := [n for n in left_out if n.facts["seconds"]]):
+        elif result.status == "no_speech" and (
+            causes := [n for n in left_out if n.facts["seconds"]]
+        ):
             result = result.because(causes[0])
         else:
             result = result.noting(*left_out)
