@@ -8,6 +8,7 @@ if TYPE_CHECKING:
     from kouyin.analysis.export import export
     from kouyin.audio.listening import Listening
     from kouyin.batch import identify_all, identify_to_file
+    from kouyin.batch.readings import sounds_all
     from kouyin.batch.summarize import Mix, summarize
     from kouyin.corpus import Clip, Layout, read_corpora
     from kouyin.errors import KouyinError
@@ -18,6 +19,7 @@ if TYPE_CHECKING:
     from kouyin.model import Model, Stream, load
     from kouyin.report import write_explanation, write_figures, write_report
     from kouyin.result import Result
+    from kouyin.sounds.profile import SoundProfile
     from kouyin.training.census import census
     from kouyin.training.embedder import Embedder
     from kouyin.training.feature_cache import clear_cache
@@ -33,6 +35,8 @@ _HOMES = {
     "identify_to_file": "batch",
     "summarize": "batch.summarize",
     "Mix": "batch.summarize",
+    "sounds_all": "batch.readings",
+    "SoundProfile": "sounds.profile",
     "train": "training.train",
     "evaluate": "evaluation.evaluate",
     "Evaluation": "evaluation.results",
@@ -57,9 +61,10 @@ _HOMES = {
 }
 __all__ = [
     "Clip", "Embedder", "Evaluation", "Explanation", "KouyinError", "Layout", "Listening", "Method",
-    "Mix", "Model", "Result", "Stream", "census", "clear_cache", "contours", "evaluate", "explain",
-    "export", "identify_all", "identify_to_file", "load", "mfcc", "pitch", "read_corpora",
-    "summarize", "train", "write_explanation", "write_figures", "write_report",
+    "Mix", "Model", "Result", "SoundProfile", "Stream", "census", "clear_cache", "contours",
+    "evaluate", "explain", "export", "identify_all", "identify_to_file", "load", "mfcc", "pitch",
+    "read_corpora", "sounds_all", "summarize", "train", "write_explanation", "write_figures",
+    "write_report",
 ]  # fmt: skip
 
 

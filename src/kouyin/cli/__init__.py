@@ -5,7 +5,18 @@ from typing import Annotated
 
 import typer
 
-from kouyin.cli import cache, evaluate, explain, export, identify, inspect, serve, summarize, train
+from kouyin.cli import (
+    cache,
+    evaluate,
+    explain,
+    export,
+    identify,
+    inspect,
+    serve,
+    sounds,
+    summarize,
+    train,
+)
 from kouyin.cli.terminal import note, say
 from kouyin.errors import KouyinError, UsageError
 from kouyin.words import COMMAND_LINE
@@ -23,6 +34,7 @@ for command in (
     train.train,
     evaluate.evaluate,
     explain.explain,
+    sounds.sounds,
     export.export,
     inspect.inspect,
     cache.download,

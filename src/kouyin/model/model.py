@@ -5,7 +5,7 @@ from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import asdict, dataclass, field, replace
 from functools import cached_property, partial
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 from kouyin import methods
 from kouyin.arrays import Array, Arrays, named_under
@@ -30,6 +30,9 @@ from kouyin.voices.conversation import Diarisation, diarise
 from kouyin.voices.rttm import read_turns
 from kouyin.voices.voiceprint import VoiceSamples, voiceprints
 from kouyin.words import notice
+
+if TYPE_CHECKING:
+    from kouyin.sounds.profile import SoundProfile
 
 BUILT_IN = Path(__file__).with_name("mandarin.kouyin")
 
@@ -286,6 +289,37 @@ class Model:
         segments = diarise(Recording(audio, listening)).main_segments()
         features = ((self.scorer.extract(each.samples), each.seconds) for each in segments)
         return embedding(self.scorer, self.decision, features)
+
+    def sounds(
+        self,
+        audio: Audio,
+        text: str | None = None,
+        *,
+        sample_rate: int | None = None,
+        encoding: str | None = None,
+        channel: int | None = None,
+        start: float | None = None,
+        end: float | None = None,
+        max_seconds: float = 900,
+    ) -> "SoundProfile":
+        """Measure which sounds a reader keeps apart, and their tones. Every model gives the same.
+
+        Parameters
+        ----------
+        audio, sample_rate, encoding, channel, start, end, max_seconds
+            As in `identify`. A reading may last up to 900 s.
+        text
+            What was read, in characters or pinyin. By default, the passage.
+
+        Examples
+        --------
+        >>> kouyin.load().sounds("call.m4a", text="今天早上，城市里的人正在认真准备春节").status
+        'ok'
+        """
+        from kouyin.sounds.measure import measure
+
+        listening = Listening(sample_rate, encoding, channel, start, end, None, max_seconds)
+        return measure(Recording(audio, listening), text)
 
     def describe(self) -> dict[str, Any]:
         """Everything about the model but its arrays, ready for JSON.

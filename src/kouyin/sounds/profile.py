@@ -8,7 +8,8 @@ from numpy.polynomial.polynomial import polyval
 
 from kouyin.arrays import Array
 from kouyin.result import OPTIONAL_FIELDS, html_table, to_json
-from kouyin.sounds.contrasts import CONTRASTS, swapped
+from kouyin.sounds.contrasts import CONTRASTS, REGIONS, swapped
+from kouyin.sounds.detectors import shipped
 from kouyin.sounds.text import Piece, with_tone_mark
 from kouyin.words import Notice, Wording
 
@@ -143,6 +144,12 @@ class SoundProfile:
     def _repr_html_(self) -> str:
         rows = [(k, c.kept, c.low, c.high, c.verdict) for k, c in self.contrasts.items() if c]
         return html_table(self.message or self.status, ("", "kept", "low", "high", ""), rows)
+
+
+def regions() -> dict[str, dict[str, list[float]]]:
+    """For each contrast and region, `kept` at the 10th, 25th, 50th, 75th and 90th percentiles."""
+    chosen = shipped().regions[..., [2, 5, 10, 15, 18]].astype(float).round(2).tolist()
+    return {k: dict(zip(REGIONS, v, strict=True)) for k, v in zip(CONTRASTS, chosen, strict=True)}
 
 
 _FIELDS = [f.name for f in fields(SoundProfile) if f.name not in ("pieces", "notices")]

@@ -121,6 +121,13 @@ def phones(reading: str) -> tuple[str, str]:
     return initial or glide, {"ueng": "eng"}.get(final, final)
 
 
+def spelt_phones(reading: str) -> tuple[str, str]:
+    """The initial, which may be empty, and the final, as the table of pinyin spells them."""
+    initial, final = phones(reading)
+    final = final.translate(str.maketrans("vɿʅ", "üii"))
+    return "" if initial in INITIALS[-4:] else initial, final
+
+
 @cache
 def with_tone_mark(reading: str) -> str:
     """`"shi2"` as `"shí"`."""
