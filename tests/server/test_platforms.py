@@ -220,3 +220,4 @@ def test_a_wrong_sample_rate_is_named(serve, true, said):
         assert any(result["accent"] for result in results) == (rate == true)
         assert (results[-1]["reason"] == "wrong_sample_rate") == (rate != true)
         assert rate == true or f"?sample_rate={true}" in results[-1]["message"]
+        assert ("?channels=2" in str(results[-1]["message"])) == (true == 2 * rate)

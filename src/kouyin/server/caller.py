@@ -69,4 +69,6 @@ class Caller:
             cause = notice("wrong_sample_rate", rate=self._rate, likely=self._likelier)
             status = "unfamiliar" if result.probabilities else result.status
             result = replace(result, status=status).because(cause)
+            if self._likelier == 2 * self._rate and self._channels == 1:
+                result = result.noting(notice("maybe_stereo"))
         return replace(result, channel=self._channel) if self._channels > 1 else result
