@@ -1,4 +1,5 @@
 import json
+from pathlib import Path
 
 import numpy as np
 import pytest
@@ -107,3 +108,24 @@ def test_the_passage_comes_with_its_pinyin(serve):
     reply = serve(token="t").get("/passage").json()
     assert reply["text"] == passage()
     assert sum(bool(piece["pinyin"]) for piece in reply["pieces"]) > 100
+
+
+def test_sounds_are_those_of_python_and_of_the_schema(serve, model):
+    client, text = serve(), "今天早上，城市里的人正在认真准备春节的事情，商场门口十分热闹。"
+    audio = (Path(__file__).parents[2] / "samples/synthetic-southern.m4a").read_bytes()
+    expected = as_sent(model.sounds(audio, text=text))
+    assert len(expected["syllables"]) > 20
+    assert client.post("/sounds", params={"text": text}, content=audio).json() == expected
+    form = client.post("/sounds", files={"file": ("a.m4a", audio)}, data={"text": text})
+    assert form.json() == expected | {"path": "a.m4a"}
+    schemas = client.get("/openapi.json").json()["components"]["schemas"]
+    assert expected.keys() == set(schemas["SoundProfile"]["required"])
+    assert expected["syllables"][0].keys() == schemas["Syllable"]["properties"].keys()
+
+    wrong = client.post(
+        "/sounds?lang=zh&text=我们明天下午一起去公园看花，然后回家吃饭。", content=audio
+    )
+    assert (wrong.status_code, wrong.json()["reason"]) == (422, "text_mismatch")
+    assert not wrong.json()["message"].isascii()
+    empty = client.post("/sounds?text=...", content=audio)
+    assert (empty.status_code, empty.json()["reason"]) == (400, "no_text")

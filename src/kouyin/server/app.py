@@ -21,10 +21,12 @@ from kouyin.server import reference
 from kouyin.server.call import Call
 from kouyin.server.guard import Guard, Linger
 from kouyin.server.pages import add_pages
-from kouyin.server.protocol import IdentifyOptions, Options, Reply, wording
+from kouyin.server.protocol import IdentifyOptions, Options, Reply, SoundsOptions, wording
 from kouyin.server.service import Service
 from kouyin.server.settings import Settings
 from kouyin.server.upload import Upload
+from kouyin.sounds.measure import measure
+from kouyin.sounds.profile import SoundProfile
 from kouyin.sounds.text import parse, passage
 from kouyin.voices import Diarisation, Voiceprint
 from kouyin.voices.rttm import parse_turns, to_rttm
@@ -87,6 +89,18 @@ def create_app(model: Model, settings: Settings) -> FastAPI:
         if options.format == "rttm" and reply.status_code == 200:
             return PlainTextResponse("".join(map(to_rttm, results)))
         return reply
+
+    @app.post("/sounds", **reference.SOUNDS)
+    async def sounds(request: Request, options: Annotated[SoundsOptions, Query()]) -> Reply:
+        """Measure which sounds a reader keeps apart. The text may also be a part of the form."""
+        listening = options.listening(settings.max_seconds)
+
+        def job(upload: Upload) -> SoundProfile:
+            text = options.text if "text" not in upload.parts else upload.text("text")
+            profile = measure(Recording(upload.audio, listening, upload.name), text)
+            return replace(profile, path=upload.name)
+
+        return service.reply(request, [await service.work_on(request, options, job, ["text"])])
 
     @app.get("/passage", **reference.PUBLIC)
     def text_to_read() -> Reply:
