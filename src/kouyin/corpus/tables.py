@@ -143,7 +143,8 @@ def _encoding(file: Path) -> str:
     # Whatever decodes will do: ids and labels look nothing like the prose that it scores for.
     fits = from_bytes(sample, cp_isolation=_ENCODINGS, threshold=9, preemptive_behaviour=False)
     names = [name for fit in fits for name in fit.could_be_from_charset]
-    if b"\0" not in sample:  # so it is not UTF-16, and valid UTF-8 is no accident
+    # With no zero and no byte-order mark it is not UTF-16, and valid UTF-8 is no accident.
+    if b"\0" not in sample and sample[:2] not in (b"\xff\xfe", b"\xfe\xff"):
         names = [name for name in ("utf_8", "gb18030") if name in names]
     if not names:
         raise UnicodeError
