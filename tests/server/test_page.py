@@ -4,6 +4,7 @@ from dataclasses import replace
 
 import numpy as np
 import pytest
+import voices
 from playwright.sync_api import expect
 
 from kouyin.server.protocol import Reply
@@ -156,6 +157,35 @@ def test_a_slow_line_shows_progress(serve, visit, wav):
     page.set_input_files("#file", wav)
     page.wait_for_function("() => document.querySelector('progress:not([hidden])')?.value > 0.1")
     expect(page.locator("#headline")).to_have_text("Sounds like: Southern")
+
+
+def test_a_call_gets_a_result_for_each_voice(serve, visit, speech, tmp_path):
+    north = voices.utterance(voices.STANDARD, 203, 0, 6)
+    sides = np.c_[np.r_[north, 0 * speech], np.r_[0 * north, speech]]
+    voices.write_wav(tmp_path / "call.wav", sides)
+    page = visit(serve())
+    assert choose(page, "call.wav", (tmp_path / "call.wav").read_bytes()) == "2 voices were heard"
+    said = ["Voice 1 · Sounds like: Northern", "Voice 2 · Sounds like: Southern"]
+    expect(page.locator(".voice h3")).to_have_text(said)
+    expect(page.locator("#bars")).to_be_hidden()
+
+
+def test_reading_the_passage_shows_the_sounds_beside_the_accent(serve, visit, profile, wav):
+    page = visit(serve())
+    page.check("#read")
+    expect(page.locator("#passage rt").first).to_have_text("xīng")
+    page.click("#record")
+    expect(page.locator("#detail")).to_contain_text("so far")
+    page.click("#record")
+    expect(page.locator("#sounds")).to_contain_text("does not sound like a reading")
+    expect(page.locator("#headline")).to_have_text("Sounds like: Southern")
+
+    page.route("**/sounds?*", lambda route: route.fulfill(json=profile.to_dict()))
+    page.click("#language")
+    choose(page, "read.wav", wav.read_bytes())
+    expect(page.locator(".contrast")).to_have_count(7)
+    expect(page.locator(".contrast").first).to_contain_text("大多不分")
+    expect(page.locator("#sounds .leans")).to_have_text(["十"])
 
 
 def test_every_word_of_the_pages_is_in_both_languages():

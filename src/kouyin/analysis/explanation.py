@@ -1,4 +1,4 @@
-"""One recording's verdict, with the segments that it was pooled from."""
+"""One recording's verdict, with its voices and the segments that it was pooled from."""
 
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
@@ -14,9 +14,10 @@ from kouyin.errors import AudioError
 from kouyin.files import StrPath
 from kouyin.methods.classic.features import PitchShapes
 from kouyin.model import Model, load
-from kouyin.model.scorer import scored
+from kouyin.model.tally import score_conversation
 from kouyin.result import Result
 from kouyin.sounds.profile import SoundProfile
+from kouyin.voices import Diarisation, diarise
 from kouyin.words import notice
 from kouyin.workers import Progress, local_workers, quiet
 
@@ -29,7 +30,8 @@ class Passage:
     result: Result
     """What the model would say of this segment alone."""
     pitch: PitchContours
-    voice: int = 1
+    voice: int
+    """Whose it is, from 1."""
 
     @property
     def spans(self) -> list[tuple[float, float]]:
@@ -47,16 +49,28 @@ class Passage:
 
 @dataclass(frozen=True, repr=False)
 class Explanation:
-    """What `explain` returns: the `result`, and the `passages` that it was pooled from."""
+    """What `explain` returns.
+
+    Attributes
+    ----------
+    result, voices
+        What `identify` gives, and a result for each voice, with its `spans`.
+    passages
+        Each segment's `voice`, `spans`, `pitch` and own `result`, in order of time.
+    sounds
+        The `SoundProfile`, if a text was given.
+    """
 
     result: Result
+    voices: list[Result]
     passages: list[Passage]
+    sounds: SoundProfile | None
     model: Model
     priors: Priors
     recording: Recording
+    channels: list[int]
+    """Those that were heard."""
     tracker: PitchShapes
-    voices: list[Result]
-    sounds: SoundProfile | None = None
 
     def __repr__(self) -> str:
         return f"Explanation({self.result!r}, passages={len(self.passages)})"
@@ -75,19 +89,22 @@ class Explanation:
         return extractor_of(self.model.method, PitchShapes) == self.tracker
 
     def counted(self, passage: Passage) -> bool:
-        """Unfamiliar segments have no vote, unless the whole recording is unfamiliar."""
-        return self.model.decision.is_familiar(passage.score) or self.result.status == "unfamiliar"
+        """Unfamiliar segments have no vote, unless all of their voice is unfamiliar."""
+        status = self.voices[passage.voice - 1].status
+        return bool(self.model.decision.voters([passage.score])) or status == "unfamiliar"
 
     def samples(self) -> Iterator[Samples]:
         """Decode what was heard once more, so that a long recording is never held whole."""
         if self.recording.seconds:
             listening = replace(self.recording.listening, end=self.end)
-            yield from Recording(self.recording.audio, listening).samples()
+            for block in Recording(self.recording.audio, listening, self.recording.name).blocks():
+                yield block[self.channels].sum(axis=0)
 
 
 def explain(
     audio: Audio,
     *,
+    text: str | None = None,
     model: Model | StrPath | None = None,
     priors: Priors | None = None,
     pitch_range: PitchRange | None = None,
@@ -100,12 +117,14 @@ def explain(
     max_seconds: float = Listening.max_seconds,
     progress: Progress = quiet,
 ) -> Explanation:
-    """Identify a recording, and keep each segment's own result and pitch.
+    """Identify a recording, and keep each voice's result, and each segment's with its pitch.
 
     Parameters
     ----------
     audio, priors, sample_rate, encoding, channel, start, end, max_speech, max_seconds
         As in `Model.identify`. Unreadable audio raises `AudioError`.
+    text
+        What was read, to measure its sounds as `Model.sounds` does.
     model
         A model or its file. By default, the built-in one.
     pitch_range
@@ -123,22 +142,46 @@ def explain(
     listening = Listening(sample_rate, encoding, channel, start, end, max_speech, max_seconds)
     recording, tracker = Recording(audio, listening), pitch_tracker(model.method, pitch_range)
     model.method.prepared(progress)
+    sounds = None if text is None else _sounds(recording, text)
 
     def study(segment: Segment) -> Passage:
         score = model.scorer.score_segment(segment)
-        result = model.decision.decide([score], priors)
-        return Passage(score, result, PitchContours.of(segment, tracker))
+        result, pitch = model.decision.decide([score], priors), PitchContours.of(segment, tracker)
+        return Passage(score, result, pitch, segment.voice if apart else 1)
 
     passages = []
     try:
+        found = diarise(recording)
+        scored = score_conversation(model.scorer, model.decision, found)
+        result = replace(model.decide([scored], priors), **recording.place)
+        # A reading is one person's, unless the voices disagree.
+        if apart := len(found.voices) > 1 and (text is None or result.reason == "several_voices"):
+            found = diarise(recording, Diarisation(by_voice=True))
+            scored = score_conversation(model.scorer, model.decision, found)
+            voices, channels = (
+                model.decide_voices(scored, priors, recording.place),
+                [*found.timelines],
+            )
+        else:
+            channels = [next(iter(found.timelines))]
+            spans = [span for own in found.voices if own.channel in channels for span in own.spans]
+            voices = [replace(result, voice=1, spans=sorted(spans))]
+        # A verdict on long speech scores only some of its segments, and the page shows them all.
         with local_workers() as workers:
-            for passage in workers.map(study, recording.segments()):
+            segments = (segment for segment in found.segments() if segment.channel in channels)
+            for passage in workers.map(study, segments):
                 passages.append(passage)
                 progress("Listening", len(passages), None)
     except AudioError as error:
         place = recording.place["path"]
         raise AudioError(notice("at", place=place or "the audio", cause=error.notice)) from error
-    result = model.decide([scored(recording, [passage.score for passage in passages])], priors)
+    passages.sort(key=lambda passage: passage.start)
     return Explanation(
-        replace(result, **recording.place), passages, model, priors, recording, tracker, [result]
+        result, voices, passages, sounds, model, priors, recording, channels, tracker
     )
+
+
+def _sounds(recording: Recording, text: str) -> SoundProfile:
+    from kouyin.sounds.measure import measure
+
+    return measure(replace(recording), text)

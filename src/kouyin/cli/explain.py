@@ -7,6 +7,7 @@ from typer import Argument, Option
 from kouyin.audio.listening import Listening
 from kouyin.cli import options
 from kouyin.cli.terminal import progress_bars, say
+from kouyin.errors import KouyinError
 
 
 @options.group("listening", options.listening)
@@ -17,6 +18,9 @@ def explain(
     out: Annotated[
         Path, Option(metavar="FILE", help="A page (.html), or tiers for Praat (.TextGrid).")
     ],
+    text: Annotated[
+        str | None, Option(metavar="TEXT|FILE", help="What was read, to show each syllable.")
+    ] = None,
     lang: options.Language = "en",
     force: options.Force = False,
     model_file: options.ModelFile = None,
@@ -26,16 +30,18 @@ def explain(
     priors: dict[str, float],
     listening: Listening,
 ) -> None:
-    """Show the accent along one recording, with its spectrogram and pitch."""
+    """Show the accent along one recording, with its voices, syllables and pitch."""
     from kouyin.analysis.explanation import explain
     from kouyin.cli.display import show_result
     from kouyin.report import write_explanation
+    from kouyin.sounds.text import text_or_file
 
     options.check_writable(out, ".html", ".htm", ".TextGrid", force=force)
     listening = replace(listening, start=start, end=end)
     with progress_bars() as progress:
         explanation = explain(
             audio,
+            text=text and text_or_file(text),
             model=model_file,
             priors=priors,
             pitch_range=pitch_range,
@@ -45,3 +51,5 @@ def explain(
     write_explanation(explanation, out, lang=lang, force=force)
     show_result(explanation.result)
     say(f"Wrote {out}.")
+    if (sounds := explanation.sounds) and sounds.status == "error":
+        raise KouyinError(sounds.notices[0])

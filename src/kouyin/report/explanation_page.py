@@ -6,13 +6,14 @@ from pathlib import Path
 from typing import Any
 
 import numpy as np
+from numpy.polynomial.polynomial import polyval
 
 from kouyin.analysis.explanation import Explanation, Passage
 from kouyin.arrays import RATE
 from kouyin.errors import KouyinError, UsageError
 from kouyin.files import StrPath, check_output, writing
 from kouyin.report import media
-from kouyin.report.colours import label_colours
+from kouyin.report.colours import colours, label_colours
 from kouyin.report.media import TOP_HZ, spectrogram_tiles
 from kouyin.report.pages import write_page
 from kouyin.report.textgrid import write_textgrid
@@ -47,6 +48,7 @@ def _write_page(explanation: Explanation, path: StrPath, language: str) -> None:
         colours=tints,
         leaf_colours=[tints[label] for label in explanation.model.labels],
         nested=_nested,
+        **(_for_sounds() if syllables else {}),
         sound=media.mp3(explanation.samples(), bit_rate) if tiles else "",
         tiles=tiles,
         data={
@@ -71,6 +73,18 @@ def _nested(probabilities: dict[str, float]) -> list[tuple[str, float]]:
         return [(-totals[above], above) for above in accumulate((part,) for part in path)]
 
     return [("/".join(path), totals[path]) for path in sorted(totals, key=rank)]
+
+
+def _for_sounds() -> dict[str, Any]:
+    from kouyin.sounds.profile import TONES, regions
+
+    known = regions()
+    return {
+        "regions": known,
+        "region_colours": label_colours(label for own in known.values() for label in own),
+        "tone_colours": colours(TONES),
+        "curve": lambda cubic: polyval(np.linspace(-1, 1, 20), cubic).clip(-10, 10),
+    }
 
 
 def _drawing(passage: Passage) -> dict[str, Any]:

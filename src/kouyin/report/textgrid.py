@@ -37,6 +37,8 @@ def write_textgrid(explanation: Explanation, path: StrPath) -> None:
             for time, hz in np.c_[pitch.times.round(4), pitch.hz][np.isfinite(pitch.hz)].tolist()
         ]
         grid.addTier(PointTier(f"pitch ({role}){suffix}", points, 0, last))
+    for number, voice in enumerate(voices, 1):
+        add({f"voice {number}": [(a, b, _verdict(voice)) for a, b in voice.spans or ()]})
     if explanation.sounds:
         said = explanation.sounds.syllables
         add({"syllables": [(s.start, s.end, f"{s.text} {s.pinyin}") for s in said]})
