@@ -50,6 +50,7 @@ async function run(changes, work) {
   } catch (error) {
     if (!error.reason && !signal.aborted) reportError(error);
     update({ result: error.reason ? error : failure("error") });
+    if (!signal.aborted) $("result").scrollIntoView({ block: "nearest" }); // past the passage
   }
   if (!signal.aborted) finish();
 }
@@ -63,7 +64,7 @@ const connect = () => run(BLANK, async ({ update }) => update({ result: { status
 
 async function measure({ post, update }, audio, format) {
   update({ sounds: { status: "working" } });
-  $("result").scrollIntoView({ block: "center" });
+  $("result").scrollIntoView();
   update({ sounds: await post("sounds", audio, format).catch((refusal) => refusal) });
 }
 
@@ -72,11 +73,12 @@ const upload = (file, isFolder) =>
     const { post, update } = tools;
     if (isFolder) throw failure("not_a_file");
     await file.slice(0, 1).arrayBuffer().catch(() => Promise.reject(failure("unreadable_file")));
-    const result = await post("identify", file);
-    // Only now by voice, or a lone speaker might be shown as two.
-    const several = result.reason === "several_voices";
-    update({ result, voices: several ? await post("identify", file, { by_voice: true }) : [] });
-    if ($("read").checked && !several) await measure(tools, file);
+    const reading = $("read").checked;
+    const voices = reading ? [] : await post("identify", file, { by_voice: true });
+    // Voices that agree share an answer, which also serves one speaker who was taken for two.
+    const result = voices.length === 1 ? voices.pop() : await post("identify", file);
+    update({ result, voices });
+    if (reading && result.reason !== "several_voices") await measure(tools, file);
   });
 
 const record = () =>

@@ -65,13 +65,13 @@ function drawBars(grid, labels, result) {
 function voiceCard(result, { labels, limits }) {
   const [headline, note] = verdict(result, limits);
   const heard = say("page_heard", { seconds: result.speech_seconds.toFixed(1) });
-  const first = result.spans?.length && say("page_first_speaks", { time: clock(result.spans[0][0]) });
+  const first = say("page_first_speaks", { time: clock(result.spans[0][0]) });
   const title = say("page_voice_says", { voice: result.voice, verdict: headline });
   return make("div", `voice ${TONES[result.status] ?? ""}`,
-    make("h3", "headline", result.voice ? title : headline),
+    make("h3", "headline", title),
     note && make("p", "", note),
     drawBars(make("div", "bars"), labels, result),
-    make("p", "note", [first, heard].filter(Boolean).join(" · ")));
+    make("p", "note", `${first} · ${heard}`));
 }
 
 /** From a quarter below a full merger to a half above the typical speaker. */
@@ -102,6 +102,7 @@ function profile(sounds, limits) {
       make("div", "", make("b", "headline", say(`verdict_${own.verdict}`)), make("small", "", `${own.kept.toFixed(2)} · ${tokens}`)),
       leaning.size && make("p", "note", `${say("page_leaning")} `, ...[...leaning].flatMap((text) => [make("span", "leans", text), " "])));
   });
+  if (sounds.message) rows.unshift(make("p", "finding", sentence(sounds.message)));
   return [make("p", "note", sentence(say("kept_scale"))), ...rows, make("p", "note", sentence(say("not_a_fault")))];
 }
 
@@ -135,16 +136,18 @@ export function draw(state) {
   for (const element of document.querySelectorAll("[data-text]")) write(element, say(`page_${element.dataset.text}`));
 
   let [headline, note] = verdict(result, limits);
-  if (voices.length > 1) [headline, note] = [say("page_voices", { count: voices.length }), say("page_voices_note")];
+  const [count, apart] = [voices.length, voices.length && !result.accent];
+  if (apart) [headline, note] = [say("page_voices", { count }), say("page_voices_note")];
+  else if (count) note = `${say("page_together", { count })} ${say("page_voices_note")}`;
   if (progress !== null && !sounds) [headline, note] = [say("page_uploading"), percent(progress)];
   if (unplugged) [headline, note] = [sentence(say("page_unplugged")), headline];
-  $("result").className = unplugged ? "wary" : voices.length > 1 ? "" : (TONES[result.status] ?? "");
+  $("result").className = unplugged ? "wary" : apart ? "" : (TONES[result.status] ?? "");
   write($("headline"), headline);
   write($("sentence"), note);
-  drawBars($("bars"), labels, result);
-  $("voices").replaceChildren(...(voices.length > 1 ? voices.map((voice) => voiceCard(voice, state)) : []));
+  drawBars($("bars"), labels, result).hidden = count > 0;
+  $("voices").replaceChildren(...voices.map((voice) => voiceCard(voice, state)));
 
-  const heard = result.speech_seconds && !voices.length && say("page_heard", { seconds: result.speech_seconds.toFixed(1) });
+  const heard = result.speech_seconds && !count && say("page_heard", { seconds: result.speech_seconds.toFixed(1) });
   const said = (code) => Object.values(WORDS.get(code)).some((text) => result.message?.includes(text));
   const warnings = ["partly_damaged", "unverified"].filter(said).map((code) => sentence(say(code)));
   write($("detail"), [source, heard, heard && activity === "recording" && say("page_so_far"), ...warnings].filter(Boolean).join(" · "));
