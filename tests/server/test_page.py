@@ -7,8 +7,9 @@ import pytest
 import voices
 from playwright.sync_api import expect
 
+from kouyin.result import Result
 from kouyin.server.protocol import Reply
-from kouyin.words import catalogue
+from kouyin.words import catalogue, notice
 
 expect.set_options(timeout=30_000)
 KEEP_MICROPHONE = """{
@@ -191,3 +192,15 @@ def test_reading_the_passage_shows_the_sounds_beside_the_accent(serve, visit, pr
 def test_every_word_of_the_pages_is_in_both_languages():
     pages = ("page_", "label_", "explain_", "report_")
     assert all(own.keys() == {"en", "zh"} for k, own in catalogue().items() if k.startswith(pages))
+
+
+def test_doubt_and_poor_sound_are_worded_with_their_advice(serve, visit, model, wav):
+    page = visit(serve(replace(model, decision=replace(model.decision, threshold=2))))
+    assert "leans Southern" in choose(page, "a.wav", wav.read_bytes())
+    page.click("#language")
+    expect(page.locator("#headline")).to_have_text(re.compile("偏向南方口音.*再说十秒"))
+    poor = notice("poor_audio", advice=notice("fault_noise"))
+    result = Result(status="uncertain", probabilities={"south": 0.9, "north": 0.1}).because(poor)
+    page.route("**/identify?*", lambda route: route.fulfill(json=[result.to_dict()]))
+    assert "噪声太大" in choose(page, "b.wav", b"noise")
+    expect(page.locator("#bars")).to_be_hidden()

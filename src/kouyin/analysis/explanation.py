@@ -16,6 +16,7 @@ from kouyin.methods.classic.features import PitchShapes
 from kouyin.model import Model, load
 from kouyin.model.tally import score_conversation
 from kouyin.result import Result
+from kouyin.sounds.measure import measure
 from kouyin.sounds.profile import SoundProfile
 from kouyin.voices import Diarisation, diarise
 from kouyin.words import notice
@@ -142,7 +143,7 @@ def explain(
     listening = Listening(sample_rate, encoding, channel, start, end, max_speech, max_seconds)
     recording, tracker = Recording(audio, listening), pitch_tracker(model.method, pitch_range)
     model.method.prepared(progress)
-    sounds = None if text is None else _sounds(recording, text)
+    sounds = None if text is None else measure(recording, text)
 
     def study(segment: Segment) -> Passage:
         score = model.scorer.score_segment(segment)
@@ -179,9 +180,3 @@ def explain(
     return Explanation(
         result, voices, passages, sounds, model, priors, recording, channels, tracker
     )
-
-
-def _sounds(recording: Recording, text: str) -> SoundProfile:
-    from kouyin.sounds.measure import measure
-
-    return measure(replace(recording), text)

@@ -4,9 +4,8 @@ from collections.abc import Sequence
 from dataclasses import dataclass, field
 
 from kouyin.arrays import Arrays, Samples
-from kouyin.audio.recording import Recording
 from kouyin.audio.segment import Segment
-from kouyin.decision.scores import ScoredRecording, SegmentScore
+from kouyin.decision.scores import SegmentScore
 from kouyin.errors import ModelError
 from kouyin.methods.contract import Features, Method
 from kouyin.workers import single_blas
@@ -36,8 +35,3 @@ class Scorer:
 
     def score_segment(self, segment: Segment) -> SegmentScore:
         return self.score_features(self.extract(segment.samples), segment.seconds, segment.spans)
-
-
-def scored(recording: Recording, segments: list[SegmentScore]) -> ScoredRecording:
-    """For a recording that has been read to its end."""
-    return ScoredRecording(segments, recording.seconds, recording.two_voices, recording.damaged)

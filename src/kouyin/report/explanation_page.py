@@ -17,6 +17,7 @@ from kouyin.report.colours import colours, label_colours
 from kouyin.report.media import TOP_HZ, spectrogram_tiles
 from kouyin.report.pages import write_page
 from kouyin.report.textgrid import write_textgrid
+from kouyin.sounds.profile import TONES, regions
 from kouyin.words import notice
 
 _MAX_HOURS = 6
@@ -76,8 +77,6 @@ def _nested(probabilities: dict[str, float]) -> list[tuple[str, float]]:
 
 
 def _for_sounds() -> dict[str, Any]:
-    from kouyin.sounds.profile import TONES, regions
-
     known = regions()
     return {
         "regions": known,

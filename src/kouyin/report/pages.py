@@ -60,6 +60,8 @@ class Words:
 
     def sentence(self, told: Notice) -> str:
         """A result's messages follow a file's name, so they have no capital and no full stop."""
+        if isinstance(label := told.facts.get("label"), Notice):
+            told = replace(told, facts={**told.facts, "label": self.accent(str(label))})
         if (text := told.worded(self.wording)).endswith((".", "。")):
             return text
         return text[:1].upper() + text[1:] + self.say("page_full_stop")

@@ -10,6 +10,8 @@ const say = (code, facts = {}) => WORDS.get(code)?.[language]?.replace(/{(\w+)}/
 const sentence = (text) => text[0].toUpperCase() + text.slice(1).replace(/[.。]$/, "") + say("page_full_stop");
 const accent = (label, name = label) => say(`label_${label}`) ?? name;
 const under = (label, node) => label === node || label.startsWith(`${node}/`);
+const total = ({ probabilities = {} }, node) =>
+  Object.entries(probabilities).reduce((sum, [leaf, p]) => sum + (under(leaf, node) ? p : 0), 0);
 const percent = (share) => `${Math.min(99, Math.round(share * 100))}%`; // never claim certainty
 const clock = (seconds) => `${Math.floor(seconds / 60)}:${`${Math.floor(seconds % 60)}`.padStart(2, "0")}`;
 
@@ -24,10 +26,23 @@ function write(element, text = "") {
   if (element.textContent !== text) element.textContent = text;
 }
 
-/** The cause and the next step. The page has its own words where the catalogue's name an option. */
-function why({ reason, message }, { max_bytes, max_seconds }) {
-  const limits = { megabytes: max_bytes / 1e6, seconds: max_seconds };
-  return sentence(say(`page_${reason}`, limits) ?? say(reason) ?? message ?? say("page_error"));
+/** The codes of some of the sentences that a message holds, in whichever language it came. */
+const within = (message, codes) =>
+  [...WORDS].filter(([code, own]) => codes.test(code) && Object.values(own).some((text) => message?.includes(text))).map(([code]) => code);
+
+/** The cause and the next step. The page has its own words where the catalogue's take facts. */
+function why(result, { max_bytes, max_seconds }) {
+  const { reason, message, probabilities = {} } = result;
+  const broad = Object.keys(probabilities).map((leaf) => leaf.split("/")[0]);
+  const [lean = ""] = broad.sort((a, b) => total(result, b) - total(result, a));
+  const facts = {
+    megabytes: max_bytes / 1e6,
+    seconds: max_seconds,
+    accent: accent(lean),
+    sure: percent(total(result, lean)),
+    advice: say(within(message, /^(say_more|said_enough|fault_)/)[0]) ?? say("page_try_another"),
+  };
+  return sentence(say(`page_${reason}`, facts) ?? say(reason) ?? message ?? say("page_error"));
 }
 
 /** A headline and a sentence. */
@@ -42,16 +57,15 @@ function verdict(result, limits) {
 function drawBars(grid, labels, result) {
   // A blend of voices, or another language, has probabilities that would only mislead.
   const shown = !result.reason || result.reason === "low_confidence";
-  const leaves = Object.entries(result.probabilities ?? {});
-  const paths = (leaves.length ? leaves.map(([leaf]) => leaf).sort() : labels).map((l) => l.split("/"));
+  const leaves = Object.keys(result.probabilities ?? {}).sort();
+  const paths = (leaves.length ? leaves : labels).map((l) => l.split("/"));
   const nodes = new Set(paths.flatMap((path) => path.map((_, i) => path.slice(0, i + 1).join("/"))));
   if (!shown || grid.children.length !== 3 * nodes.size) grid.replaceChildren();
   if (!shown) return grid;
   [...nodes].forEach((node, row) => {
     if (!grid.children[3 * row]) grid.append(make("span", ""), make("div", "", make("i", "fill")), make("b", ""));
     const [name, track, figure] = [0, 1, 2].map((column) => grid.children[3 * row + column]);
-    const share = leaves.reduce((sum, [leaf, p]) => sum + (under(leaf, node) ? p : 0), 0);
-    const path = node.split("/");
+    const [share, path] = [total(result, node), node.split("/")];
     const kind = `${path[1] ? "child" : ""} ${under(result.accent ?? "", node) ? "chosen" : ""}`;
     Object.assign(name, { className: `name ${kind}`, textContent: accent(node, path.at(-1)) });
     Object.assign(figure, { className: `share ${kind}`, textContent: leaves.length ? percent(share) : "" });
@@ -148,8 +162,10 @@ export function draw(state) {
   $("voices").replaceChildren(...voices.map((voice) => voiceCard(voice, state)));
 
   const heard = result.speech_seconds && !count && say("page_heard", { seconds: result.speech_seconds.toFixed(1) });
-  const said = (code) => Object.values(WORDS.get(code)).some((text) => result.message?.includes(text));
-  const warnings = ["partly_damaged", "unverified"].filter(said).map((code) => sentence(say(code)));
+  const warnings = within(result.message, /^(partly_damaged|unverified)$/).map((code) => sentence(say(code)));
+  if (heard && result.unfamiliar_seconds && result.status !== "unfamiliar") {
+    warnings.push(say("page_left_out", { seconds: result.unfamiliar_seconds.toFixed(1) }));
+  }
   write($("detail"), [source, heard, heard && activity === "recording" && say("page_so_far"), ...warnings].filter(Boolean).join(" · "));
 
   $("sounds").hidden = !sounds;
