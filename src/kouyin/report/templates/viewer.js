@@ -26,8 +26,8 @@ const height = () => canvas.clientHeight - TOP - BOTTOM;
 const x = (time) => LEFT + ((time - from) / span()) * width();
 const y = (hz) =>
   TOP + (height() * Math.log(pitchRange[1] / hz)) / Math.log(pitchRange[1] / pitchRange[0]);
-const ink = (name) => getComputedStyle(canvas).getPropertyValue(`--${name}`);
-const label = (text, left, top, textAlign, fillStyle = ink("soft")) =>
+const [GREY, BLUE] = ["#877d72", "#2f84e8"]; // legible on light, on dark and on paper
+const label = (text, left, top, textAlign, fillStyle = GREY) =>
   Object.assign(pen, { textAlign, fillStyle, font: "11px system-ui" }).fillText(text, left, top);
 
 function minutes(seconds) {
@@ -95,10 +95,10 @@ function drawAxes() {
   for (let hz = 0; hz <= topHz; hz += 1000) {
     label(hz / 1000, LEFT - 6, TOP + height() * (1 - hz / topHz) + 4, "right");
   }
-  label("Hz", LEFT + width() + 6, 10, "left", ink("blue"));
+  label("Hz", LEFT + width() + 6, 10, "left", BLUE);
   for (const hz of [60, 80, 100, 125, 150, 200, 250, 300, 400, 500, 600]) {
     if (hz < pitchRange[0] || hz > pitchRange[1]) continue;
-    label(hz, LEFT + width() + 6, y(hz) + 4, "left", ink("blue"));
+    label(hz, LEFT + width() + 6, y(hz) + 4, "left", BLUE);
   }
   const step = [0.1, 0.2, 0.5, 1, 2, 5, 10].find((s) => (s / span()) * width() > 56) ?? 30;
   for (let tick = Math.ceil(from / step); tick * step <= from + span(); tick++) {
@@ -106,7 +106,7 @@ function drawAxes() {
   }
   for (const [a, b, text] of syllables) {
     const fits = a >= from && b <= from + span() && x(b) - x(a) > 9;
-    if (fits) label(text, x((a + b) / 2), TOP - 6, "center", ink("ink"));
+    if (fits) label(text, x((a + b) / 2), TOP - 6, "center");
   }
 }
 
@@ -179,7 +179,6 @@ zoom.value = width() < 500 ? 2 : 5;
 zoom.onchange = audio.onseeking = follow;
 audio.onplay = animate;
 new ResizeObserver(draw).observe(canvas);
-for (const medium of ["print", "(prefers-color-scheme: dark)"]) matchMedia(medium).onchange = draw;
 
 // A blob seeks at once, where a long data address would be parsed again and again.
 const text = atob($("#sound").textContent);
