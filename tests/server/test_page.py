@@ -190,7 +190,7 @@ def test_reading_the_passage_shows_the_sounds_beside_the_accent(serve, visit, pr
 
 
 def test_every_word_of_the_pages_is_in_both_languages():
-    pages = ("page_", "label_", "explain_", "report_")
+    pages = ("page_", "accent_", "explain_", "report_")
     assert all(own.keys() == {"en", "zh"} for k, own in catalogue().items() if k.startswith(pages))
 
 

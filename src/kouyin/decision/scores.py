@@ -37,8 +37,6 @@ class ScoredRecording:
 
     segments: list[SegmentScore] = field(default_factory=list)
     audio_seconds: float = 0
-    two_voices: bool = False
-    """Another channel holds another voice, so these segments may be the wrong person's."""
     damaged: bool = False
     error: Notice | None = None
     voices: Sequence[ScoredVoice] = ()

@@ -68,8 +68,8 @@ class Words:
 
     def accent(self, label: str, *, short: bool = False) -> str:
         """Only the built-in model's labels have names. `short` leaves out the label's parents."""
-        if f"label_{label}" in catalogue():
-            return self.say(f"label_{label}")
+        if f"accent_{label}" in catalogue():
+            return self.say(f"accent_{label}")
         return label.rpartition("/")[2] if short else label
 
 

@@ -41,7 +41,7 @@ class Notice:
     def worded(self, wording: Wording) -> str:
         sentences = catalogue()[self.reason]
         if self.reason == "label" and wording.language != "en":  # a built-in label has a name
-            sentences = catalogue().get(f"label_{self.facts['name']}", sentences)
+            sentences = catalogue().get(f"accent_{self.facts['name']}", sentences)
         facts = {
             name: fact.worded(wording) if isinstance(fact, Notice) else fact
             for name, fact in self.facts.items()

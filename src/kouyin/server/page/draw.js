@@ -8,7 +8,7 @@ let language;
 
 const say = (code, facts = {}) => WORDS.get(code)?.[language]?.replace(/{(\w+)}/g, (_, name) => facts[name]);
 const sentence = (text) => text[0].toUpperCase() + text.slice(1).replace(/[.。]$/, "") + say("page_full_stop");
-const accent = (label, name = label) => say(`label_${label}`) ?? name;
+const accent = (label, name = label) => say(`accent_${label}`) ?? name;
 const under = (label, node) => label === node || label.startsWith(`${node}/`);
 const total = ({ probabilities = {} }, node) =>
   Object.entries(probabilities).reduce((sum, [leaf, p]) => sum + (under(leaf, node) ? p : 0), 0);
