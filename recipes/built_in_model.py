@@ -41,7 +41,7 @@ def main():
     parser = argparse.ArgumentParser(description=__doc__.splitlines()[0])
     parser.add_argument("corpora", type=Path, nargs="+")
     parser.add_argument("--outside", type=Path, nargs="+", required=True)
-    parser.add_argument("--out", type=Path, default=BUILT_IN)
+    parser.add_argument("--out", type=Path, default=BUILT_IN["built-in"])
     parser.add_argument("--clips-per-speaker", type=int, default=40)
     parser.add_argument("--card", action="store_true", help="also cross-validate the recipe")
     args = parser.parse_args()

@@ -13,6 +13,7 @@ from random import Random
 
 import pytest
 
+import kouyin
 from kouyin import Layout, Listening
 from kouyin.batch import Summary, identify_all, identify_to_file
 from kouyin.batch.scoring import Identifier, Outcome
@@ -174,6 +175,17 @@ def test_runs_of_0_1_0_resume_after_fields_are_added(stored_model, monkeypatch, 
     if out.suffix == ".csv":
         assert [row["added"] for row in rows_of(out)] == [""] * len(kept) + ["new"]
     assert identify_to_file("table.csv", out, stored_model, by_speaker=by_speaker).written == 0
+
+
+def test_a_run_keeps_the_built_in_model_that_it_began_with(tmp_path, caplog):
+    first, second = sorted((Path(__file__).parents[2] / "samples").glob("*.m4a"))
+    identify_to_file([first], out := tmp_path / "run.jsonl", "built-in-0.1.0")
+    assert identify_to_file([first, second], out) == Summary(written=1, resumed=1)
+    assert "earlier release's built-in model" in caplog.text
+    earlier, today = (kouyin.load(name).identify(second) for name in ("built-in-0.1.0", None))
+    assert rows_of(out)[1]["probabilities"] == pytest.approx(earlier.probabilities)
+    assert identify_to_file([first, second], out, force=True) == Summary(written=2)
+    assert rows_of(out)[1]["probabilities"] == pytest.approx(today.probabilities)
 
 
 @pytest.mark.parametrize("name", ["clips.jsonl", "clips.csv"])

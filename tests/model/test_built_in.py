@@ -27,7 +27,7 @@ def built_in():
 
 
 def test_it_is_small_and_has_the_four_regions(built_in):
-    assert BUILT_IN.stat().st_size < 5e6
+    assert BUILT_IN["built-in"].stat().st_size < 5e6
     assert built_in.labels == ["north", "south/lower-yangtze", "south/southeast", "south/southwest"]
 
 

@@ -9,6 +9,7 @@ from typing import Any
 import safetensors.numpy
 
 from kouyin.arrays import Arrays
+from kouyin.model.model import BUILT_IN, Model, load
 from kouyin.parquet import pyarrow
 
 
@@ -36,3 +37,9 @@ def settings_of(path: Path) -> dict[str, Any]:
     except (OSError, ValueError, KeyError, TypeError, zlib.error, safetensors.SafetensorError):
         return {}
     return settings
+
+
+def built_in_model(settings: dict[str, Any]) -> Model:
+    """Of the release that began the run, if that used its built-in model. Else today's."""
+    models = list(map(load, BUILT_IN))
+    return next((m for m in models if m.checksum == settings.get("model")), models[0])

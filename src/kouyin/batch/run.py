@@ -1,16 +1,17 @@
 """A run: list the inputs, keep the rows that still hold, and score the rest."""
 
+import logging
 import os
 from collections.abc import Generator, Iterable, Iterator
 from contextlib import AbstractContextManager, closing
-from dataclasses import asdict, dataclass
+from dataclasses import asdict, dataclass, replace
 from pathlib import Path
 from zlib import crc32
 
 from kouyin.audio.listening import Listening
 from kouyin.batch.inputs import list_inputs, with_speakers
 from kouyin.batch.plan import Plan, open_plan
-from kouyin.batch.provenance import beside, packed
+from kouyin.batch.provenance import beside, built_in_model, packed, settings_of
 from kouyin.batch.scoring import Identifier, Outcome
 from kouyin.corpus import Clip, Layout, Source, Sources, several
 from kouyin.corpus.cells import is_audio
@@ -28,6 +29,7 @@ from kouyin.words import PYTHON, Wording, notice
 from kouyin.workers import Progress, limit_workers, open_workers, quiet
 
 Inputs = Sources
+_LOG = logging.getLogger("kouyin")
 
 
 @dataclass
@@ -179,6 +181,9 @@ class Batch:
         path = Path(out)
         if path.suffix.lower() == ".parquet":
             return self._write_parquet(inputs, path, force)
+        if not force and (earlier := self._earlier_model(path)):
+            _LOG.warning(notice("results_of_earlier_model", path=path))
+            return replace(self, model=earlier).write(inputs, out, force)
         form = format_of(path, self.model.labels, (self.layout or Layout()).carry)
         if isinstance(form, Rttm) and not self.how.by_voice:
             raise UsageError(notice("needs_by_voice"))
@@ -197,6 +202,14 @@ class Batch:
                     summary.failed += failed * len(rows)
             output.sync()
         return summary
+
+    def _earlier_model(self, path: Path) -> Model | None:
+        """A run keeps the built-in model that it began with, through any upgrade."""
+        recorded = settings_of(path) if path.is_file() and path.stat().st_size else {}
+        if not recorded or recorded.get("model") == self.model.checksum:
+            return None
+        then = built_in_model(recorded)
+        return then if then.checksum != self.model.checksum == load().checksum else None
 
     def _write_parquet(self, inputs: Inputs, path: Path, force: bool) -> Summary:
         """Parquet cannot be added to, so the run itself goes to a hidden file that can."""

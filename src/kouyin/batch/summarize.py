@@ -13,7 +13,7 @@ from typing import Annotated, Any
 import msgspec
 import numpy as np
 
-from kouyin.batch.provenance import settings_of
+from kouyin.batch.provenance import built_in_model, settings_of
 from kouyin.corpus import Clip, Layout
 from kouyin.corpus.tables import lines, open_table
 from kouyin.decision.decision import Priors
@@ -180,7 +180,7 @@ def _counter(
     tree: Hierarchy, first: _Row, recorded: dict[str, Any], given: Model | None
 ) -> tuple[ShareCounter, list[Notice]]:
     """With the errors of the model that gave the rows, if that can be told."""
-    model = given or load()
+    model = given or built_in_model(recorded)
     fits = list(tree.leaves) == model.labels
     fits &= recorded.get("model", model.checksum) == model.checksum
     if given and not fits:

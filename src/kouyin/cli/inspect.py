@@ -31,10 +31,11 @@ def inspect(
     """Describe a model, or count a corpus and list its problems."""
     from kouyin.model import load
     from kouyin.model.file import is_model
+    from kouyin.model.model import BUILT_IN
     from kouyin.training.census import census
 
     path = Path(target)
-    if target == "built-in" or (path.suffix in _MODELS and not path.is_dir()) or is_model(path):
+    if target in BUILT_IN or (path.suffix in _MODELS and not path.is_dir()) or is_model(path):
         model = load(target)
         print_json(model.describe()) if as_json else show_model(model)
         return

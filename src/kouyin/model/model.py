@@ -34,7 +34,10 @@ from kouyin.words import notice
 if TYPE_CHECKING:
     from kouyin.sounds.profile import SoundProfile
 
-BUILT_IN = Path(__file__).with_name("mandarin.kouyin")
+BUILT_IN = {
+    "built-in": Path(__file__).with_name("mandarin.kouyin"),
+    "built-in-0.1.0": Path(__file__).with_name("mandarin-0.1.0.kouyin"),
+}
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -386,7 +389,8 @@ def load(path: StrPath | Model | None = None, *, method: Method | None = None) -
     """
     if isinstance(path, Model):
         return path
-    stored = file.read(BUILT_IN if path is None or os.fspath(path) == "built-in" else path)
+    name = "built-in" if path is None else os.fspath(path)
+    stored = file.read(BUILT_IN.get(name, name))
     try:
         if stored.vad != vad.VERSION:
             raise UsageError(f"it needs version {stored.vad} of speech detection")
