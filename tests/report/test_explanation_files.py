@@ -14,6 +14,7 @@ import kouyin
 from kouyin.analysis.explanation import explain
 from kouyin.errors import UsageError
 from kouyin.report import write_explanation
+from kouyin.report.media import mp3
 from kouyin.result import Result
 
 LABELS = ["<!--<script>北", '<u>南 "x"']  # sorted, as a model's are
@@ -152,7 +153,12 @@ def test_a_reading_in_chinese_plays_each_syllable(model, profile, visit, tmp_pat
     assert "大多不分" in page.locator(".contrast").first.inner_text()
     assert page.locator(".contrast").count() == 7 and page.locator(".gauge").count() == 1
     assert page.locator("#tones figure").count() == 2
-    assert set(re.findall(r"[A-Za-z]{4,}", page.inner_text("main"))) == {"mfcc"}
+    assert set(re.findall(r"[A-Za-z]{4,}", page.inner_text("main"))) == {
+        "mfcc",
+        "kouyin",
+        "sounds",
+        "passage",
+    }
     page.click("text=shí → sí")
     page.wait_for_function("(a => a.played.length && a.paused)(document.querySelector('audio'))")
     heard = page.eval_on_selector("audio", "({played}) => [played.start(0), played.end(0)]")
@@ -163,6 +169,19 @@ def test_a_reading_in_chinese_plays_each_syllable(model, profile, visit, tmp_pat
     assert tuple(grid.getTier("syllables").entries[0]) == (3, 3.4, "十 shi2")
     assert [phone.label for phone in grid.getTier("phones").entries[:2]] == ["sh", "i"]
     assert [mark.label for mark in grid.getTier("marks").entries] == ["zh-z", "tone 1"]
+
+
+def test_the_browser_hears_a_click_at_its_time(browser):
+    samples = np.zeros(2 * voices.RATE, np.float32)
+    samples[voices.RATE :][:100] = 0.8 * np.sin(np.arange(100))
+    first_loud = """async (sound) => {
+      const bytes = Uint8Array.from(atob(sound), (sign) => sign.charCodeAt(0));
+      const heard = await new OfflineAudioContext(1, 1, 16000).decodeAudioData(bytes.buffer);
+      return heard.getChannelData(0).findIndex((sample) => Math.abs(sample) > 0.2);
+    }"""
+    with browser.new_page() as page:
+        found = page.evaluate(first_loud, mp3(np.array_split(samples, 50), 48_000))
+    assert found == pytest.approx(voices.RATE, abs=16)
 
 
 def test_another_suffix_is_refused(explanation, tmp_path):

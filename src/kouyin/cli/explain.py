@@ -8,6 +8,7 @@ from kouyin.audio.listening import Listening
 from kouyin.cli import options
 from kouyin.cli.terminal import progress_bars, say
 from kouyin.errors import KouyinError
+from kouyin.words import COMMAND_LINE
 
 
 @options.group("listening", options.listening)
@@ -52,4 +53,4 @@ def explain(
     show_result(explanation.result)
     say(f"Wrote {out}.")
     if (sounds := explanation.sounds) and sounds.status == "error":
-        raise KouyinError(sounds.notices[0])
+        raise KouyinError(sounds.notices[0].worded(replace(COMMAND_LINE, language=lang)))

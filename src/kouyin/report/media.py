@@ -11,17 +11,23 @@ from numpy.lib.stride_tricks import sliding_window_view
 
 from kouyin.arrays import RATE, Array, Samples, spectra
 
+_MP3_DELAY = 1105  # samples: 576 in LAME, and 529 in any decoder
+
 
 def mp3(blocks: Iterable[Samples], bit_rate: int) -> str:
     """In base64. Every browser plays MP3, and seeks it exactly when the rate is constant."""
-    with av.open(held := io.BytesIO(), "w", "mp3") as container:
+    # FFmpeg's builds state the codec's delay differently, so it is left unstated and cut off here.
+    late = _MP3_DELAY
+    with av.open(held := io.BytesIO(), "w", "mp3", {"write_xing": "0"}) as container:
         stream = container.add_stream("libmp3lame", RATE, {"compression_level": "7"}, layout="mono")
         assert isinstance(stream, av.AudioStream)
         stream.bit_rate = bit_rate
-        for block in filter(len, blocks):
-            frame = av.AudioFrame.from_ndarray(block[None].clip(-1, 1), "fltp", "mono")
-            frame.sample_rate = RATE
-            container.mux(stream.encode(frame))
+        for block in blocks:
+            if len(block) > late:
+                frame = av.AudioFrame.from_ndarray(block[None, late:].clip(-1, 1), "fltp", "mono")
+                frame.sample_rate = RATE
+                container.mux(stream.encode(frame))
+            late = max(0, late - len(block))
         container.mux(stream.encode(None))
     return b64encode(held.getbuffer()).decode()
 

@@ -106,7 +106,8 @@ function profile(sounds, limits) {
   if (sounds.status === "working") return [make("p", "", say("page_measuring"))];
   if (sounds.status !== "ok") return [make("h3", "headline bad", why(sounds, limits))];
   const rows = Object.entries(sounds.contrasts).map(([key, own]) => {
-    const name = make("b", "", say(`contrast_${key.replace("-", "_")}`));
+    const [first, second] = say(`contrast_${key.replace("-", "_")}`).split(" / ");
+    const name = make("b", "", make("span", "", `${first} /`), " ", make("span", "", second));
     if (!own) return make("div", "contrast", name, make("span", "note", sentence(say(sounds.withheld[key]))));
     const leaning = new Set(sounds.syllables.filter(({ leans }) => key in (leans ?? {})).map(({ text }) => text));
     const tokens = say("page_tokens", { first: own.tokens[0], second: own.tokens[1] });
