@@ -115,7 +115,8 @@ class ShareCounter:
             drawn, mean = masses @ sums, sums.sum(axis=0) / sums[:, -1].sum()
             # The bootstrap of few speakers is too narrow: widen it as Student's t does.
             freedom = max((len(sums) if self._held_out else self._speakers) - 1, 1)
-            widen = np.sqrt((len(sums) + 1) / rng.chisquare(freedom, (_DRAWS, 1)))
+            # The collection's speakers may be as untypical as these, hence twice the variance.
+            widen = np.sqrt(2 * (len(sums) + 1) / rng.chisquare(freedom, (_DRAWS, 1)))
             yield (mean + widen * (drawn / drawn[:, -1:] - mean))[:, :-1]
 
     def _calibrated(self, square: float, rng: np.random.Generator) -> Arrays:
