@@ -48,11 +48,29 @@ def show_training(model: "Model") -> None:
             say(
                 f"  These speakers do not show it to be better than chance ({1 / len(labels):.0%})."
             )
+    if adaptation := training.get("adaptation"):
+        _show_adaptation(adaptation)
     for level, threshold in zip(decision.hierarchy.levels, decision.thresholds, strict=True):
         if threshold < 1:
             say(f"It answers {' or '.join(level)} when that is {threshold:.0%} likely.")
         else:
             say(f"It never answers {' or '.join(level)}: that was not right often enough.")
+
+
+def _show_adaptation(adaptation: Mapping[str, Any]) -> None:
+    names = {"base": "the base alone", "scratch": "from scratch", "adapted": "adapted"}
+    rows = [
+        [names.get(name, name), *(interval(**figure) for figure in figures.values())]
+        for name, figures in adaptation["accuracy"].items()
+    ]
+    if rows:
+        say()
+        table(["on the same unseen speakers", "per clip", "per speaker"], rows)
+        say()
+    if adaptation["kept"] == "scratch":
+        say("Training from scratch did clearly better, so this model has only the base's checks.")
+    else:
+        say(f"It is adapted from the model with the checksum {adaptation['base'][:12]}.")
 
 
 def show_doubts(findings: Iterable[Mapping[str, str]], skipped: int) -> None:

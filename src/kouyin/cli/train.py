@@ -18,6 +18,10 @@ def train(
     *,
     out: Annotated[Path, Option(metavar="FILE", help="The model file to write.")],
     force: options.Force = False,
+    base: Annotated[
+        str | None,
+        Option("--from", metavar="FILE", help="Adapt this model, or `built-in`: for few speakers."),
+    ] = None,
     method: Annotated[str, Option(metavar="NAME", help=", ".join(methods.NAMES))] = "neural",
     outside: Annotated[
         list[Path] | None,
@@ -36,7 +40,7 @@ def train(
     check_output(out, force=force, ours=_intact_model)
     with progress_bars() as progress:
         data |= {"outside": outside or None, "split": split, "progress": progress}
-        model = train(corpora, method=method, settings=settings, **data)
+        model = train(corpora, base=base, method=method, settings=settings, **data)
     with writing(out, force=force, ours=_intact_model) as (part,):
         model.save(part)
     if as_json:

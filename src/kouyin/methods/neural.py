@@ -19,6 +19,7 @@ from kouyin.workers import Progress, Workers, local_workers, quiet
 _CODEBOOK_FRAMES = 40_000
 _SHARD_VALUES = 3 << 26
 _FRAME_RATE = 50
+_DOUBTFUL_SPEAKERS = 60  # adapting to this many doubles the penalty
 
 
 @dataclass(frozen=True)
@@ -82,6 +83,37 @@ class Neural(Method):
         # The order in memory decides the last digits, and a saved model has this one.
         return {name: np.ascontiguousarray(values) for name, values in parameters.items()}
 
+    def adapt(self, base: Arrays, mapping: Array, examples: Examples, seed: int) -> Arrays:
+        """Keep the codebook of `base`, and learn what its scores get wrong about new labels.
+
+        `mapping`, (its labels, new labels), foretells the new scores. It is 0 where it cannot.
+        """
+        codebook, start = _codebook(base), base["coefficients"] @ mapping
+        examples, rng = examples.select(examples.weights > 0), np.random.default_rng(seed)
+        # A few speakers mostly teach their own voices.
+        penalty = self.penalty * (1 + _DOUBTFUL_SPEAKERS / len(np.unique(examples.speakers)))
+        fits = []
+        with local_workers() as workers:
+            shards = _shards(examples, rng, _SHARD_VALUES // max(2 * codebook.units.size, 1 << 15))
+            for shard in map(examples.select, shards):
+                rows = _vlads(shard, codebook, workers)
+                # The base's scores join the vector, with more weight if their use must be learnt.
+                scores = rows @ base["coefficients"]
+                length = 0.25 if mapping.any(axis=0).all() else 0.5
+                scale = length / (
+                    np.linalg.norm(scores - scores.mean(axis=0), axis=1).mean() + 1e-9
+                )
+                errors = label_shares(shard.targets) - rows @ start
+                known = errors, shard.weights, shard.speakers
+                slopes, intercepts = fit_ridge(
+                    np.c_[scale * scores, rows], *known, penalty, workers
+                )
+                through, direct = np.split(slopes, [len(mapping)])
+                fits.append((start + direct + scale * base["coefficients"] @ through, intercepts))
+        learnt = (np.mean(part, axis=0).astype(np.float32) for part in zip(*fits, strict=True))
+        names = ("coefficients", "intercepts")
+        return {**base, **dict(zip(names, map(np.ascontiguousarray, learnt), strict=True))}
+
     def score(self, parameters: Arrays, features: Features) -> tuple[Array, float]:
         vector, familiarity = _vlad(parameters, features)
         return vector @ parameters["coefficients"] + parameters["intercepts"], familiarity
@@ -140,9 +172,12 @@ def _conditions(examples: Examples) -> Array:
     return np.full(len(examples), "") if examples.conditions is None else examples.conditions
 
 
+def _codebook(parameters: Arrays) -> Codebook:
+    return Codebook(*(parameters[part.name] for part in fields(Codebook)))
+
+
 def _vlad(parameters: Arrays, features: Features) -> tuple[Array, float]:
-    codebook = Codebook(*(parameters[part.name] for part in fields(Codebook)))
-    return codebook.vlad(_without_channel(features["frames"]))
+    return _codebook(parameters).vlad(_without_channel(features["frames"]))
 
 
 def _without_channel(frames: Array) -> Array:

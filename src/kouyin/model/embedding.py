@@ -17,7 +17,7 @@ from kouyin.workers import single_blas
 def embedding(
     scorer: Scorer, decision: Decision, segments: Iterable[tuple[Features, float]]
 ) -> Array:
-    """The mean of the vectors of the segments that vote, by their seconds, as scores are pooled."""
+    """The mean of the vectors of the segments that vote, weighted as their scores are."""
     vectors: dict[SegmentScore, Array] = {}
     for features, seconds in segments:
         with single_blas:
@@ -25,5 +25,5 @@ def embedding(
         vectors[scorer.score_features(features, seconds)] = vector
     if not (voters := decision.voters(list(vectors)) or list(vectors)):
         raise AudioError(notice("not_speech"))
-    seconds = np.array([voter.seconds for voter in voters], np.float32)
-    return seconds / seconds.sum() @ np.array([vectors[voter] for voter in voters])
+    weights = np.array([voter.seconds * voter.quality for voter in voters], np.float32)
+    return weights / weights.sum() @ np.array([vectors[voter] for voter in voters])

@@ -57,6 +57,12 @@ class _Finding(TypedDict):
     severity: NotRequired[str]
 
 
+class _Adaptation(TypedDict):
+    base: str
+    kept: str
+    accuracy: dict[str, dict[str, _Estimate]]
+
+
 class _Training(TypedDict):
     data: list[_Group]
     clips_without_speaker: int
@@ -64,6 +70,7 @@ class _Training(TypedDict):
     seed: int
     validation: list[_Figure] | None
     findings: list[_Finding]
+    adaptation: NotRequired[_Adaptation]
 
 
 @dataclass(frozen=True)

@@ -28,6 +28,12 @@ class TrainingIndex:
         salt = np.frombuffer(hashlib.sha256("".join(heard).encode()).digest(), np.uint8)
         return cls(salt, *(np.unique(_hashes(salt, own)) for own in (heard, speakers))).stretched()
 
+    def joined(self, speakers: Iterable[str], fingerprints: Iterable[str]) -> "TrainingIndex":
+        """For a model that is adapted from this one's, and so has heard both."""
+        recordings = np.union1d(self.recordings, _hashes(self.salt, fingerprints))
+        people = np.union1d(self.speakers, _hashes(self.salt, speakers))
+        return replace(self, recordings=recordings, speakers=people).stretched()
+
     def stretched(self) -> "TrainingIndex":
         costly = np.union1d(self.stretched_speakers, self._stretch(self.speakers))
         return replace(self, speakers=self.speakers[:0], stretched_speakers=costly)

@@ -5,7 +5,7 @@ from dataclasses import replace
 
 import numpy as np
 
-from kouyin.arrays import Array
+from kouyin.arrays import Array, Arrays
 from kouyin.audio.augment import Augmentation
 from kouyin.decision.calibration import calibrate, uninformed
 from kouyin.decision.decision import Decision
@@ -102,7 +102,10 @@ class CrossFit:
         self._fits += 1
         chosen = ~self._within(without)
         examples = self.dataset.examples(self.method, chosen, self._teaching, self._seed)
-        return Scorer(self.method, self.method.fit(replace(examples, outside=outside), self._seed))
+        return Scorer(self.method, self.learn(replace(examples, outside=outside), self._seed))
+
+    def learn(self, examples: Examples, seed: int) -> Arrays:
+        return self.method.fit(examples, seed)
 
     def score(self, scorer: Scorer, folds: Iterable[int], excerpts: bool = False) -> list[Trial]:
         chosen = self._within(folds) & self.dataset.labelled

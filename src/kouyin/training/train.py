@@ -7,22 +7,26 @@ from typing import Any
 import numpy as np
 
 from kouyin import methods
+from kouyin.arrays import Array
 from kouyin.audio.listening import Listening
 from kouyin.audit import audit
 from kouyin.corpus import Layout
 from kouyin.decision.decision import Decision
 from kouyin.decision.scores import Trial, by_speaker
+from kouyin.files import StrPath
 from kouyin.methods import Setting
 from kouyin.methods.contract import Method
 from kouyin.metrics.accuracy import Accuracy, predict
-from kouyin.model import Model
+from kouyin.model import Model, load
 from kouyin.model.training_index import TrainingIndex
-from kouyin.training.cross_fit import CrossFit, assign_folds
+from kouyin.training.adapt import Adaptation, check_base, heard_by, suggestion
+from kouyin.training.cross_fit import ALWAYS, CrossFit, assign_folds
 from kouyin.training.dataset import Dataset, check_labels, distinct_labels
 from kouyin.training.extraction import feature_specs
 from kouyin.training.held_out import held_out
 from kouyin.training.options import Corpora, DataOptions, warn
 from kouyin.training.outside import outside_clips, outside_examples
+from kouyin.words import notice
 from kouyin.workers import Progress, quiet
 
 _FOLDS = 5
@@ -31,6 +35,7 @@ _FOLDS = 5
 def train(
     corpora: Corpora,
     *,
+    base: Model | StrPath | None = None,
     method: str | Method = "neural",
     settings: Mapping[str, Setting] | None = None,
     outside: Corpora | None = None,
@@ -54,6 +59,8 @@ def train(
     ----------
     corpora
         A folder, a table or a DataFrame, a list of them, or a list of `Clip`.
+    base
+        A neural model, its file or `"built-in"`, to adapt. A few speakers a label are then enough.
     method
         `neural`, `gmm-svm`, `mfcc-gmm`, `pitch-gmm`, `bag-of-phonemes`, `gmm-tokens` or a `Method`.
     settings, **more_settings
@@ -87,6 +94,10 @@ def train(
         workers, scheduler, progress,
     )  # fmt: skip
     chosen = methods.create(method, {**(settings or {}), **more_settings})
+    base = None if base is None else load(base)
+    if base:
+        check_base(base, chosen == methods.create("neural") and outside is None)
+        chosen = base.method
     clips, notices = distinct_labels(options.clips(corpora, split))
     warn(notices)
     check_labels(clips, different_speakers)
@@ -96,27 +107,46 @@ def train(
         check_labels(dataset.clips, different_speakers)
         teaching, notices = dataset.teaching(dataset.labelled)
         warn([*dataset.notices, *(() if split else dataset.pooled_splits()), *notices])
-        leaves = dataset.hierarchy.leaves
-        speakers = (dataset.speakers[dataset.named & (dataset.labels == leaf)] for leaf in leaves)
-        named = all(len(set(own)) > 1 for own in speakers)
-        # Without speaker ids, folds by clip still give the scale of the scores, but no figure.
-        folds = assign_folds(dataset, _FOLDS, seed, dataset.named | (not named))
-        cross = CrossFit(dataset, chosen, folds, teaching, seed, progress)
-        refused = outside_examples(foreign, chosen, options) if foreign else None
-        (decision, trials), scorer = cross.calibrate(), cross.fit((), refused)
+        heard = heard_by(base, dataset, different_speakers) if base else None
+        folds, named = _folds(dataset, seed, heard)
+        if base:
+            adapted = Adaptation(base, dataset, folds, teaching, seed, progress, named)
+            warn(adapted.notices)
+            decision, trials, scorer = adapted.decision, adapted.trials, adapted.scorer
+        else:
+            warn(suggestion(chosen, dataset))
+            cross = CrossFit(dataset, chosen, folds, teaching, seed, progress)
+            refused = outside_examples(foreign, chosen, options) if foreign else None
+            (decision, trials), scorer = cross.calibrate(), cross.fit((), refused)
         findings = audit(dataset.clips, listening, seed=seed, progress=progress)
-        index = TrainingIndex.of(
+        index = (base.index.joined if base else TrainingIndex.of)(
             (clip.person for clip in dataset.clips if clip.person),
             (cached.speech.fingerprint for cached in dataset.cached),
         )
-    tried = named and {trial.label for trial in trials}.issuperset(leaves)
+    tried = named and {trial.label for trial in trials}.issuperset(dataset.hierarchy.leaves)
     training = {
         **_summary(dataset),
         "seed": int(seed),
         "validation": _validation(decision, trials, chosen.has_own_rule) if tried else None,
         "findings": [finding.to_dict() for finding in findings],
     }
+    if base:
+        training["adaptation"] = adapted.summary
+        training["clips_without_speaker"] += base.training["clips_without_speaker"]
     return Model(scorer, decision, index, training, held_out(decision, trials) if tried else {})
+
+
+def _folds(dataset: Dataset, seed: int, heard: Array | None) -> tuple[Array, bool]:
+    """Each clip's fold, and whether they can test: that takes named speakers, new to any base."""
+    heard = np.zeros(len(dataset.clips), bool) if heard is None else heard
+    if heard.any():
+        warn([notice("base_has_heard", count=len(set(dataset.speakers[heard])))])
+    fresh = dataset.named & ~heard
+    speakers = (dataset.speakers[fresh & (dataset.labels == x)] for x in dataset.hierarchy.leaves)
+    if all(len(set(own)) > 1 for own in speakers):
+        return np.where(heard, ALWAYS, assign_folds(dataset, _FOLDS, seed, fresh)), True
+    # Folds by clip still give the scale of the scores, but no figure.
+    return assign_folds(dataset, _FOLDS, seed, np.ones(len(fresh), bool)), False
 
 
 def _summary(dataset: Dataset) -> dict[str, Any]:

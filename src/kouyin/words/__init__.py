@@ -21,7 +21,8 @@ class Wording:
 
 
 PYTHON = Wording("`{}=`".format)
-_FLAGS = {"columns": "column", "priors": "prior"}  # which are repeated, one value at a time
+# Two are repeated, one value at a time, and Python has taken `from`.
+_FLAGS = {"columns": "column", "priors": "prior", "base": "from"}
 COMMAND_LINE = Wording(lambda keyword: "--" + _FLAGS.get(keyword, keyword).replace("_", "-"))
 
 
