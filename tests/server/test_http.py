@@ -161,6 +161,7 @@ def test_the_reference_is_whole_and_offline(serve):
     page = serve().get("/docs").text
     assert all(word in page for word in ("POST /identify", "max_speech", "503", "too_short"))
     assert all(word in page for word in ("curl", "/stream", "confident", "32 MB", "/calls/{id}"))
+    assert "agent.wav \\\n" in page
     assert not re.search(r"https?://|<script", page)
 
 
@@ -171,6 +172,7 @@ def test_the_schema_is_that_of_what_is_sent(serve, wav):
     schema = whole.json()["components"]["schemas"]["Result"]
     assert schema["properties"].keys() == set(FIELDS) - {"clips", "input"}  # of batch runs only
     assert all(field["description"] for field in schema["properties"].values())
+    assert schema["properties"]["channel"]["type"] == "integer"  # left out, and never null
     assert client.post("/identify").json().keys() == set(schema["required"])
     full = client.post("/identify?channel=0&start=1&end=5", content=wav.read_bytes()).json()
     assert full.keys() <= schema["properties"].keys()

@@ -31,7 +31,7 @@ class Caller:
             raise UsageError(f"{encoding} cannot be stereo")
         # G.711 and the like have one rate.
         self._in_doubt = doubt_rate and Listening(None, encoding).sample_rate != self._rate
-        self._recent = b""
+        self._recent, self._glanced = b"", False
         self._likelier: int | None = None
 
     @property
@@ -60,11 +60,11 @@ class Caller:
         return self._checked(self._stream.finish(), last=True)
 
     def _checked(self, result: Result, *, last: bool = False) -> Result:
-        """Check the rate before each answer, until there is speech enough to be sure."""
+        """Check the rate before the first answer, and again with speech enough to be sure."""
         is_firm = last or result.speech_seconds >= ENOUGH_SECONDS
-        if self._in_doubt and (is_firm or result.accent):
+        if self._in_doubt and (is_firm or (result.accent and not self._glanced)):
             self._likelier = likelier_rate(self._model, self._recent, self._form)
-            self._in_doubt = not is_firm
+            self._in_doubt, self._glanced = not is_firm, True
         if self._likelier:
             cause = notice("wrong_sample_rate", rate=self._rate, likely=self._likelier)
             status = "unfamiliar" if result.probabilities else result.status

@@ -1,7 +1,7 @@
 """The OpenAPI schema, and the /docs page that is rendered from it."""
 
 from pathlib import Path
-from typing import Any, get_type_hints
+from typing import Any, get_args, get_type_hints
 
 from fastapi import FastAPI
 from fastapi.responses import HTMLResponse
@@ -64,11 +64,13 @@ _HEADERS = {"Content-Security-Policy": "default-src 'self'; frame-ancestors 'non
 
 def _as_sent(record: type, meanings: dict[str, str]) -> type[BaseModel]:
     """The schema of a record's `to_dict`, which leaves out optional fields that are None."""
-    kinds = get_type_hints(record)
-    fields: dict[str, Any] = {
-        name: (kinds[name], Field(None if name in result.OPTIONAL_FIELDS else ..., description=why))
-        for name, why in meanings.items()
-    }
+    kinds, fields = get_type_hints(record), dict[str, Any]()
+    for name, meaning in meanings.items():
+        if name in result.OPTIONAL_FIELDS:
+            unstated = Field(default_factory=lambda: None, description=meaning)
+            fields[name] = get_args(kinds[name])[0], unstated
+        else:
+            fields[name] = kinds[name], Field(description=meaning)
     return create_model(record.__name__, __config__=ConfigDict(extra="forbid"), **fields)
 
 
