@@ -1,3 +1,6 @@
+from dataclasses import replace
+from pathlib import Path
+
 import numpy as np
 import pytest
 import voices
@@ -75,3 +78,18 @@ def test_a_pitch_range_bounds_the_track_and_leaves_the_verdict(model):
     assert narrow.result == usual.result
     with pytest.raises(UsageError, match="ceiling_hz"):
         explain(audio, pitch_range=(300, 100), **options)
+
+
+def test_a_call_that_is_refused_whole_is_not_judged_by_voice(model):
+    call = np.c_[np.r_[NORTH[:64_000], 0 * PAUSE], np.r_[0 * NORTH[:64_000], SOUTH[: len(PAUSE)]]]
+    assert len(explain(call, model=model, sample_rate=voices.RATE).voices) == 2
+    wary = replace(model, decision=replace(model.decision, min_familiarity=np.inf))
+    (voice,) = explain(call, model=wary, sample_rate=voices.RATE).voices
+    assert voice.status == "unfamiliar"
+
+
+def test_a_text_gives_the_profile_that_sounds_gives():
+    sample = Path(__file__).parents[2] / "samples/synthetic-southern.m4a"
+    text = "今天早上，城市里的人正在认真准备春节的事情，商场门口十分热闹。"
+    found = explain(sample, text=text)
+    assert found.sounds.syllables and found.sounds == found.model.sounds(sample, text=text)

@@ -155,8 +155,9 @@ def explain(
         found = diarise(recording)
         scored = score_conversation(model.scorer, model.decision, found)
         result = replace(model.decide([scored], priors), **recording.place)
-        # A reading is one person's, unless the voices disagree.
-        if apart := len(found.voices) > 1 and (text is None or result.reason == "several_voices"):
+        # A reading is one person's, and a refusal of the whole outranks a guess about a part.
+        whole = result.status == "unfamiliar" or (text and result.reason != "several_voices")
+        if apart := len(found.voices) > 1 and not whole:
             found = diarise(recording, Diarisation(by_voice=True))
             scored = score_conversation(model.scorer, model.decision, found)
             voices, channels = (

@@ -77,7 +77,7 @@ const upload = (file, isFolder) =>
     const voices = reading ? [] : await post("identify", file, { by_voice: true });
     // Voices that agree share an answer, which also serves one speaker who was taken for two.
     const result = voices.length === 1 ? voices.pop() : await post("identify", file);
-    update({ result, voices });
+    update({ result, voices: result.status === "unfamiliar" ? [] : voices });
     if (reading && result.reason !== "several_voices") await measure(tools, file);
   });
 
