@@ -50,7 +50,8 @@ def explain(
             **asdict(listening),
         )
     write_explanation(explanation, out, lang=lang, force=force)
-    show_result(explanation.result)
+    for result in explanation.voices if explanation.voices[1:] else [explanation.result]:
+        show_result(result)
     say(f"Wrote {out}.")
     if (sounds := explanation.sounds) and sounds.status == "error":
         raise KouyinError(sounds.notices[0].worded(replace(COMMAND_LINE, language=lang)))
