@@ -14,6 +14,7 @@ PREFERENCES = {
     "media.navigator.streams.fake": True,  # a microphone that plays a tone
     "media.navigator.permission.disabled": True,
     "network.dns.disabled": True,  # so that it looks for none of its maker's services
+    "network.proxy.type": 0,  # not through a proxy either
 }
 RECORD = """(async () => {
   const $ = (id) => document.getElementById(id);
