@@ -24,7 +24,7 @@ MAX_SECONDS = 900
 LEAST_TOKENS = 5
 _WIDEST = 0.6  # half of an interval that could hold both a merger and a full contrast
 _LEAST_GAIN = 0.8
-_TONE_MARGIN = 10  # in log-likelihood, over every tone that is allowed and the neutral one
+_TONE_MARGIN = 12  # in log-likelihood, over every tone that is allowed and the neutral one
 
 
 @dataclass(frozen=True)
