@@ -66,8 +66,10 @@ class Screen:
         expected = np.linalg.lstsq(circumstances, distances)[0]
         # Few speakers show less of what is normal.
         far = (_DEVIATIONS + 12 / len(speakers)) * np.std(distances - circumstances @ expected)
-        # Half way to the other language, unless that would refuse the speakers' own.
-        languages = np.maximum(0.5, np.percentile(scores[:, -len(LANGUAGES) :], 98, axis=0))
+        # Other languages scatter more than one's own does, so the limit is a third of the way to
+        # them, unless that would refuse the speakers' own.
+        own = scores[:, -len(LANGUAGES) :] / _allowance(held.seconds)[:, None]
+        languages = np.maximum(1 / 3, np.percentile(own, 98, axis=0))
         return replace(_fit(inside, outside), distance=expected, limits=np.r_[languages, far])
 
     def measure(self, means: Array) -> tuple[Array, Array]:
@@ -82,10 +84,16 @@ class Screen:
         scores, distance = self.measure(mean[None])
         excess = distance - _circumstances(np.array([seconds]), scores[:, 0]) @ self.distance
         quality, faults, languages = np.split(scores[0], [1, 1 + len(FAULTS)])
-        allowance = max(1, 2 / max(seconds, 0.1)) ** 0.5  # a few syllables are no fair sample
-        *foreign, far = np.r_[languages, excess] > allowance * self.limits
-        language = LANGUAGES[languages.argmax()] if any(foreign) else "unfamiliar" * bool(far)
-        return Screening(float(np.clip(quality[0], 0.05, 1)), FAULTS[faults.argmax()], language)
+        *foreign, far = np.r_[languages, excess] > _allowance(np.array(seconds)) * self.limits
+        # Any tone language sounds a little like Cantonese, so only a clear case gets its name.
+        language = LANGUAGES[int(languages[0] < 1.5 * languages[1])]
+        verdict = language if any(foreign) else "unfamiliar" if far else ""
+        return Screening(float(np.clip(quality[0], 0.05, 1)), FAULTS[faults.argmax()], verdict)
+
+
+def _allowance(seconds: Array) -> Array:
+    """A few syllables are no fair sample of a language."""
+    return np.sqrt(3 / np.clip(seconds, 0.1, 3))
 
 
 def _circumstances(seconds: Array, quality: Array) -> Array:
