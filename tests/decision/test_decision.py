@@ -173,7 +173,7 @@ def screened(scores, seconds=100.0, **screening):
 
 def test_confidence_falls_with_quality_and_poor_audio_is_no_answer():
     clean, fair, poor = (
-        RULE.decide([screened([2.2, 0, 0], quality=q, fault="room")]) for q in (1, 0.8, 0.6)
+        RULE.decide([screened([1.8, 0, 0], quality=q, fault="room")]) for q in (1, 0.8, 0.65)
     )
     assert (clean.accent, fair.accent) == ("north", "north")
     assert clean.confidence > fair.confidence
@@ -203,3 +203,10 @@ def test_foreign_speech_has_no_vote_and_is_counted(language):
     mixed = RULE.decide([foreign, screened([0, 5, 5], 10)])
     assert (mixed.accent, mixed.reason, mixed.unfamiliar_seconds) == ("south", None, 20)
     assert "20.0 s of speech had no vote" in mixed.message
+
+
+def test_a_word_or_two_is_no_answer_where_the_language_is_checked():
+    trials = simulated(0, 3)
+    decision = calibrate(TREE, trials, trials, screened=True)
+    short, enough = (decision.decide([segment([900, 0, 0], seconds)]) for seconds in (1, 2))
+    assert (short.reason, enough.accent) == ("low_confidence", "north")

@@ -8,11 +8,12 @@ import numpy as np
 from kouyin.arrays import Array
 from kouyin.decision.decision import NEVER, Decision, log_softmax
 from kouyin.decision.hierarchy import Hierarchy, share_by_speaker
-from kouyin.decision.scores import SegmentScore, Trial, by_speaker
+from kouyin.decision.scores import SegmentScore, Trial, by_speaker, seconds_of
 
 PRECISION = 0.85
 """How often an answer should be right, at each level of the labels."""
-_HALF_TRUST_SECONDS = (0.25, 0.5, 1.0, 2.0, 4.0, 8.0)
+# Excerpts are cut from features that heard the whole clip, and so flatter short speech.
+_HALF_TRUST_SECONDS = (2.0, 4.0, 8.0)
 _FEWEST_SPEAKERS = 5  # whose answers can show how often answers are right
 
 
@@ -32,7 +33,11 @@ def calibrate(
 ) -> Decision:
     """`excerpts` are short parts of the clips. `screened` segments say if they may vote."""
     decision = uninformed(hierarchy)
-    if not screened:
+    if screened:
+        # A word or two shows neither the language nor the accent, unless a corpus is of such words.
+        short = np.percentile([seconds_of(clip.segments) for clip in clips], 10)
+        decision = replace(decision, min_seconds=min(1.5, float(short)))
+    else:
         decision = replace(decision, min_familiarity=_min_familiarity(clips))
     # Excerpts and whole speakers are there to show how confidence should grow with speech.
     parts = [(clips, 1.0), (excerpts, 0.3), (by_speaker(clips), 0.3)]

@@ -19,9 +19,9 @@ from kouyin.words import Notice, notice
 Priors = Mapping[str, float]
 NEVER = 2.0
 """The threshold of a level at which answers are not right often enough."""
-MIN_QUALITY = 0.5
-"""With less than half of the accent's vector left, no probability is an answer."""
-_FAIR_QUALITY, _PLENTY_SECONDS = 0.75, 30  # past these, better or longer audio would change little
+MIN_QUALITY = 0.6
+"""With less of the accent's vector left than this, no probability is an answer."""
+_FAIR_QUALITY, _PLENTY_SECONDS = 0.8, 30  # past these, better or longer audio would change little
 
 
 def log_softmax(logits: Array) -> Array:
@@ -43,6 +43,8 @@ class Decision:
     """A segment below it has no vote."""
     finer_thresholds: list[float] = field(default_factory=list)
     """For each level below the first. Further levels take the last threshold that is given."""
+    min_seconds: float = 0
+    """Less speech than this gets probabilities, but no answer."""
 
     def __post_init__(self) -> None:
         sizes = {parent: len(family) for parent, family in self.hierarchy.families.items()}
@@ -90,7 +92,7 @@ class Decision:
     def trust(self, pooled: Sequence[SegmentScore]) -> Array:
         """From 0 to 1: the weight of each one's scores. It falls with shortness and with damage."""
         seconds, quality = np.array([(each.seconds, each.quality) for each in pooled]).T
-        return quality * seconds / (seconds + self.half_trust_seconds)
+        return quality**0.75 * seconds / (seconds + self.half_trust_seconds)
 
     def probabilities(self, pooled: Sequence[SegmentScore], priors: Priors | None = None) -> Array:
         """(pooled, leaves): a softmax among siblings at each level."""
@@ -127,7 +129,9 @@ class Decision:
             return replace(result, status="unfamiliar").because(self._refusal(segments))
         if pooled.quality < MIN_QUALITY:
             result = result.because(_poor_audio(pooled))
-        elif not (result := self._answer(result, leaves)).accent:
+        elif (
+            pooled.seconds < self.min_seconds or not (result := self._answer(result, leaves)).accent
+        ):
             result = result.because(self._doubt(pooled, leaves, priors))
         if result.unfamiliar_seconds:
             left_out = {"seconds": result.unfamiliar_seconds, "cause": self._refusal(segments)}

@@ -66,10 +66,10 @@ class Screen:
         expected = np.linalg.lstsq(circumstances, distances)[0]
         # Few speakers show less of what is normal.
         far = (_DEVIATIONS + 12 / len(speakers)) * np.std(distances - circumstances @ expected)
-        # Other languages scatter more than one's own does, so the limit is a third of the way to
-        # them, unless that would refuse the speakers' own.
+        # Other languages scatter more than one's own does, so the limit is a quarter of the way
+        # to them, unless that would refuse the speakers' own.
         own = scores[:, -len(LANGUAGES) :] / _allowance(held.seconds)[:, None]
-        languages = np.maximum(1 / 3, np.percentile(own, 98, axis=0))
+        languages = np.maximum(0.25, np.percentile(own, 98, axis=0))
         return replace(_fit(inside, outside), distance=expected, limits=np.r_[languages, far])
 
     def measure(self, means: Array) -> tuple[Array, Array]:
