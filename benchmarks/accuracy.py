@@ -1,6 +1,6 @@
 """Accuracy, calibration and abstention on real speech. No speaker is on both sides of a split.
 
-    python benchmarks/accuracy.py SPEECH [--only PART...] [--splits 5]
+    python benchmarks/accuracy.py SPEECH [--only PART...] [--splits N]
 
 SPEECH holds the corpora mandarin-cv, mandarin-aishell3, mandarin-unlabelled and vietnamese.
 Figures are balanced accuracy in percent, per clip / per speaker.
@@ -8,27 +8,23 @@ Figures are balanced accuracy in percent, per clip / per speaker.
 
 import argparse
 import logging
-import subprocess
-import tempfile
-from collections import Counter
 from dataclasses import replace
 from itertools import product
 from pathlib import Path
 
 import numpy as np
 from common import choose
+from sklearn.metrics import roc_auc_score
 
 import kouyin
 from kouyin import methods
-from kouyin.audio.recording import Recording
-from kouyin.batch import identify_all
 from kouyin.corpus import read_corpus
 from kouyin.decision.calibration import uninformed
 from kouyin.decision.scores import by_speaker
 from kouyin.learners import ridge
 from kouyin.learners.folds import speaker_folds
 from kouyin.metrics.accuracy import predict
-from kouyin.training.cross_fit import CrossFit
+from kouyin.training.cross_fit import CrossFit, assign_folds, score_trials
 from kouyin.training.extraction import feature_specs
 from kouyin.training.options import DataOptions
 from kouyin.workers import quiet
@@ -78,24 +74,6 @@ def show_group(name, accuracies):
     print(f"  {name:34} {clip:5.1f} / {speaker:5.1f}", flush=True)
 
 
-def accent(args):
-    measure(f"{CV} accent", args, clips(args, CV) + clips(args, UNLABELLED))
-
-
-def region(args):
-    measure(f"{CV} region", args, clips(args, CV, "region") + clips(args, UNLABELLED))
-
-
-def pooled(args):
-    """The built-in model's recipe: each fold trains on all three Mandarin corpora."""
-    data = clips(args, CV, "region") + clips(args, AISHELL) + clips(args, UNLABELLED)
-    scores = measure("pooled, four regions", args, data)
-    show_group(f"{CV} region", [score.by_corpus[CV] for score in scores])
-    for part in ("broad_by_corpus", "broad_by_gender"):
-        for group in getattr(scores[0], part):
-            show_group(f"{group} accent", [getattr(score, part)[group] for score in scores])
-
-
 def vietnamese(args):
     """The defaults were chosen on half of these speakers, so the other half is given apart."""
     data = clips(args, "vietnamese")
@@ -106,9 +84,7 @@ def vietnamese(args):
 
 
 def aishell(args):
-    studio, home, extra = clips(args, AISHELL), clips(args, CV), clips(args, UNLABELLED)
-    measure(f"{AISHELL} alone", args, studio + extra)
-    model = kouyin.train(home + extra)
+    studio, model = clips(args, AISHELL), kouyin.train(clips(args, CV) + clips(args, UNLABELLED))
     report(f"{CV} to {AISHELL}", kouyin.evaluate(studio, model=model, durations=False).scores)
 
 
@@ -124,42 +100,31 @@ def shuffled(args):
     report(f"{CV}, labels shuffled", scores)
 
 
-def unfamiliar(args):
-    studio = clips(args, AISHELL)
-    without = kouyin.train(clips(args, CV, "region") + clips(args, UNLABELLED))
-    for name, model, corpus in (
-        (
-            "built-in model on every third vietnamese clip",
-            kouyin.load(),
-            clips(args, "vietnamese")[::3],
-        ),
-        (f"its recipe without {AISHELL}, on that", without, studio),
-    ):
-        statuses = Counter(result.status for result in identify_all(corpus, model=model))
-        print(f"{name}: {statuses['unfamiliar'] / statuses.total():.1%} unfamiliar", flush=True)
+def encoders(args):
+    """The full encoder graph against the cheaper one, trained on clean clips with the same folds.
+
+    Figures are the mean AUC of each label against the rest, on clean and on degraded clips.
+    """
+    for corpus, count in ((CV, 6), ("vietnamese", 2)):
+        some = DataOptions(clips_per_speaker=count).clips(args.speech / corpus)
+        for graph in (2, 3):
+            copying = methods.create("neural", {"graph": graph}).prepared()
+            plain, found = replace(copying, telephone=False, degrade=False), []
+            with DataOptions().dataset(some, feature_specs([copying], 0)) as dataset:
+                for seed in range(args.splits):
+                    folds = assign_folds(dataset, 4, seed, dataset.named)
+                    cross, trials = CrossFit(dataset, plain, folds, dataset.named, seed, quiet), []
+                    for fold in range(4):
+                        scorer, copies = cross.fit([fold]), copying.augmentation(0)
+                        trials += score_trials(scorer, dataset, folds == fold, copies)
+                    found.append([auc(dataset, trials[first::2]) for first in (0, 1)])
+            print(f"{corpus}, graph {graph}: {100 * np.mean(found, axis=0).round(4)}", flush=True)
 
 
-def telephone(args):
-    """Real codecs, by sox, on speakers whom the model has not heard."""
-    home = clips(args, CV)
-    tested = set(sorted({clip.speaker for clip in home})[::2])
-    model = kouyin.train([c for c in home if c.speaker not in tested] + clips(args, UNLABELLED))
-    some = [clip for clip in home if clip.speaker in tested][::2] + clips(args, AISHELL)
-    lines = {
-        "G.711": ("wav", "-e", "a-law"),
-        "GSM": ("wav", "-e", "gsm"),
-        "AMR": ("amr-nb", "-C", "7"),
-    }
-    report("wide band", kouyin.evaluate(some, model=model, durations=False).scores)
-    for name, (kind, *options) in lines.items():
-        with tempfile.TemporaryDirectory() as folder:
-            calls = [replace(clip, path=f"{folder}/{n}.{kind}") for n, clip in enumerate(some)]
-            for clip, call in zip(some, calls, strict=True):
-                samples = np.concatenate(list(Recording(clip.path).samples()))
-                raw = ["sox", "-RV0", "-t", "f32", "-r", "16000", "-c", "1", "-", "-r", "8000"]
-                samples *= 0.7 / np.abs(samples).max()
-                subprocess.run([*raw, *options, call.path], input=samples.tobytes(), check=True)
-            report(name, kouyin.evaluate(calls, model=model, durations=False).scores)
+def auc(dataset, trials):
+    decision, truth = uninformed(dataset.hierarchy), [[trial.label] for trial in trials]
+    scores = [decision.pool(trial.segments).scores for trial in trials]
+    return roc_auc_score(np.array(truth) == np.array(decision.labels), scores)
 
 
 def papers(args):
@@ -176,7 +141,10 @@ def papers(args):
 
 def one_accent_pool(args):
     """Self-training on 10 labelled speakers a label and 40 unlabelled, guarded and not."""
-    method, guard = methods.create("neural", {"telephone": False}).prepared(), ridge.LOPSIDED
+    method, guard = (
+        methods.create("neural", {"telephone": False, "degrade": False}).prepared(),
+        ridge.LOPSIDED,
+    )
     with DataOptions().dataset(clips(args, CV)[::2], feature_specs([method])) as dataset:
         pools = {"none": (0, 0), "mixed": (13, 27), "all southern": (0, 40)}
         for (name, pool), limit in product(pools.items(), (guard, np.inf)):
@@ -236,17 +204,13 @@ if __name__ == "__main__":
     logging.getLogger("kouyin").setLevel(logging.ERROR)
     parser = argparse.ArgumentParser(description=__doc__.splitlines()[0])
     parser.add_argument("speech", type=Path)
-    parser.add_argument("--splits", type=int, default=5)
+    parser.add_argument("--splits", type=int, default=1)
     parser.add_argument("--plot", type=Path, help="where `learning_curve` draws")
     parts = (
-        accent,
-        region,
-        pooled,
         vietnamese,
         aishell,
         shuffled,
-        unfamiliar,
-        telephone,
+        encoders,
         papers,
         one_accent_pool,
         learning_curve,
