@@ -3,8 +3,8 @@
     python benchmarks/conversations.py SPEECH [--rooms FOLDER] [--model FILE] [--only PART...]
 
 SPEECH is the folder of corpora. The speakers are the three in ten that the voice embedding never
-met, and the accent model is trained without them. `--model` keeps that model for the next run.
-It all takes about ten minutes of one core, after the training.
+met, if they have 5 s of audio. The accent model is trained without them, and `--model` keeps it.
+It all takes about seven minutes of one core, after the training.
 """
 
 import argparse
@@ -38,7 +38,7 @@ def speakers(corpus):
     for clip in read_corpora([args.speech / corpus]):
         if role(clip) == args.speakers:
             clips[clip.speaker].append(clip)
-    return [Speaker(own) for own in clips.values()]
+    return [s for s in map(Speaker, clips.values()) if sum(map(len, s.sentences)) >= 5 * RATE]
 
 
 @cache
@@ -150,11 +150,10 @@ def confident(corpus):
 
 
 def opposites(rng, lines=LINES):
-    """Pairs of a confident northerner and a confident southerner, either of them first."""
+    """A confident northerner and a confident southerner, either of them first, no pair twice."""
     for corpus, line in product(CORPORA, lines):
-        for _ in range(args.calls // 2 if all(confident(corpus)) else 0):
-            pair = rng.permutation([rng.choice(side) for side in confident(corpus)])
-            yield f"{corpus}, {line}", line, pair
+        for pair in rng.permutation(list(product(*confident(corpus))))[: args.calls * 2 // 3]:
+            yield f"{corpus}, {line}", line, rng.permutation(pair)
 
 
 def disagreement(args):
@@ -169,7 +168,7 @@ def disagreement(args):
 
 def accents(args):
     rng, true, by_voice = np.random.default_rng(4), defaultdict(list), defaultdict(list)
-    for corpus, line, _ in product(CORPORA, LINES, range(args.calls)):
+    for corpus, line, _ in product(CORPORA, LINES, range(args.calls // 2)):
         pair = rng.choice(speakers(corpus), 2, replace=False)
         samples, spoken = talk(pair, line, rng, 15)
         how = Diarisation(True, turns={"": [(start, end, str(who)) for start, end, who in spoken]})
@@ -207,10 +206,14 @@ def ignoring(args):
     """The agent speaks first. Their sample is of other sentences, in a room drawn afresh."""
     rng, right, kinds = np.random.default_rng(6), defaultdict(list), defaultdict(list)
     for where, line, (agent, caller) in opposites(rng):
-        kept = min(2, len(agent.clips) - 1)
-        sample, _ = talk([Speaker(agent.clips[:kept])], line, rng)
-        samples, _ = talk([Speaker(agent.clips[kept:]), caller], line, rng)
-        stream = model().stream(ignore_voice=sample)
+        if len(agent.clips) < 3:
+            continue
+        sample, _ = talk([Speaker(agent.clips[:2])], line, rng)
+        samples, _ = talk([Speaker(agent.clips[2:]), caller], line, rng)
+        try:
+            stream = model().stream(ignore_voice=sample)
+        except kouyin.KouyinError:  # the sample has too little speech
+            continue
         updates = map(stream.feed, np.array_split(samples, 5 * len(samples) // RATE))
         answer = next((r for r in updates if r and r.accent), None) or stream.finish()
         kind = (
@@ -230,7 +233,7 @@ def thinning(args):
     """Eight minutes of one speaker's sentences, over and over, with 45 s of Vietnamese."""
     rng, gaps, missed = np.random.default_rng(7), [], []
     others = read_corpora([args.speech / "vietnamese"])
-    for speaker in speakers(CORPORA[0])[: args.calls // 4]:
+    for speaker in speakers(CORPORA[0])[: args.calls // 7]:
         parts = [speaker.talk(30, rng) for _ in range(16)]
         foreign = Speaker(rng.choice(others, 20, replace=False)).talk(45, rng)
         samples = np.concatenate([*parts[:12], foreign, *parts[12:]])

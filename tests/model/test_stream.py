@@ -54,6 +54,13 @@ def test_work_does_not_grow_and_a_backlog_is_cheaper(model, speech, monkeypatch,
     assert max(lengths) <= 12 * 16000
 
 
+def test_a_long_call_goes_on_giving_updates_and_ends_as_its_file(model, speech):
+    audio, stream = np.tile(speech, 5), model.stream()
+    steps = np.diff([result.speech_seconds for result in feed(stream, audio, 3200)])
+    assert 0.9 < steps.min() <= steps.max() < 1.5
+    assert stream.finish() == model.identify(audio, sample_rate=16000)
+
+
 def test_silence_gives_no_update(model):
     stream = model.stream()
     assert not feed(stream, bytes(96000), 640)

@@ -145,7 +145,7 @@ def test_an_ignored_voice_has_no_vote(model):
 
 
 def test_a_live_call_waits_for_the_voice_that_is_not_ignored(model):
-    stream = model.stream(ignore_voice=wav(man(8, 9)))
+    stream = model.stream(ignore_voice=man(8, 9))
     assert not live(stream, CALL[: 5 * RATE])
     assert {result.accent for result in live(stream, CALL[5 * RATE :])} - {None} == {"south"}
     late = model.stream()

@@ -22,6 +22,7 @@ from kouyin.voices.timeline import Timeline, find_voices, paint
 from kouyin.voices.voiceprint import Voiceprint, VoiceSamples, voiceprints
 
 _BATCH = RATE // 5  # finding speech in every 20 ms packet would cost more than encoding it
+_STEADY_SECONDS = 120  # past this much speech, voices are found anew only as a segment fills
 _BLOCK = 1 << 18  # bytes decoded at a time, so that a huge chunk needs little more memory
 
 
@@ -48,6 +49,7 @@ class Stream:
         self._ignored: tuple[Voiceprint, ...] = ()
         self._draft: list[tuple[Array, Features]] = []  # each part's times and features
         self._fresh = self._reported = 0.0  # seconds of speech since the last look, and reported
+        self._latest: Result | None = None
         self._final: Result | None = None
 
     @property
@@ -57,7 +59,9 @@ class Stream:
 
     def ignore(self, voice: VoiceSamples) -> None:
         """Take away a voice's vote, given a sample of it. It may come at any time in the call."""
-        self._ignored += voiceprints(voice, self._listening)
+        rate = self._listening.sample_rate or RATE
+        self._ignored += voiceprints(voice, replace(self._listening, sample_rate=rate))
+        self._latest = None
 
     def feed(self, chunk: bytes | bytearray | memoryview | Array) -> Result | None:
         """Take bytes in the stream's encoding, or an array of samples. Returns any new result.
@@ -71,8 +75,14 @@ class Stream:
             self._take(decoder.push(data[start : start + _BLOCK]))
         if self._fresh < 1:
             return None
-        self._fresh = 0
-        return self._update()
+        fresh, self._fresh = self._fresh, 0
+        if self._latest and self._reported > _STEADY_SECONDS:
+            self._latest = replace(
+                self._latest, speech_seconds=round(self._latest.speech_seconds + fresh, 2)
+            )
+            return None if self._ignored else self._latest
+        self._latest = self._update()
+        return self._latest
 
     def finish(self) -> Result:
         """End the call, and judge all of it."""
@@ -107,9 +117,9 @@ class Stream:
         self._cutter.push(frames)
         self._segmenter.add(frames)
         self._speech = np.concatenate([self._speech, frames.speech])
-        self._fresh += frames.speech.sum() / FRAME_RATE
+        self._fresh += int(frames.speech.sum()) / FRAME_RATE
         if self._segmenter.full or last:
-            timeline = self._timeline()
+            timeline, self._latest = self._timeline(), None
             self._segmenter.keep(lambda times: timeline.at(times) > 0)
             for segment in self._segmenter.take(last=last):
                 voice = timeline.main_voice(segment.spans)

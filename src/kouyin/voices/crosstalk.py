@@ -52,8 +52,9 @@ def faint(pieces: Array) -> Array:
     loud = 1 - np.clip(1 / seconds.sum(), 0.1, 0.5)
     low = levels < np.quantile(levels, loud, weights=seconds, method="inverted_cdf") - _FAINT_DB
     # Breaths and dying syllables are faint too, but they are short and few.
-    passages = np.bincount(np.cumsum(np.diff(low, prepend=low[0])), seconds * low)
-    if passages[passages >= 0.8].sum() < max(LEAST_SECONDS, seconds.sum() / 8):
+    passage = np.cumsum(np.diff(low, prepend=low[0]))
+    low &= np.bincount(passage, seconds)[passage] >= 0.8
+    if seconds[low].sum() < max(LEAST_SECONDS, seconds.sum() / 8):
         return np.zeros(len(pieces), bool)
     (own, other), _ = Embeddings(pieces).centroids(low.astype(int))
     return low & (own @ other < _ONE_VOICE)

@@ -8,7 +8,7 @@ import numpy as np
 from kouyin.arrays import Array
 from kouyin.audio.segment import MIN_SECONDS
 from kouyin.audio.vad import FRAME_RATE
-from kouyin.voices.clustering import APART, SURELY_APART, cluster
+from kouyin.voices.clustering import APART, MAYBE_APART, SURELY_APART, cluster
 from kouyin.voices.crosstalk import faint
 from kouyin.voices.pieces import runs
 from kouyin.voices.voiceprint import Voiceprint
@@ -71,7 +71,9 @@ def find_voices(
         voices[voiceprint.among(pieces)] = IGNORED
     if not apart:
         voices[np.flatnonzero(voices > 0)[faint(pieces[voices > 0])]] = ECHO
-    voices[voices > 0] += cluster(pieces[voices > 0], count, SURELY_APART if strict else APART)
+    # A false split costs nothing while the voices only have to agree.
+    distance = SURELY_APART if strict else APART if apart else MAYBE_APART
+    voices[voices > 0] += cluster(pieces[voices > 0], count, distance)
     for voice in range(1, voices.max(initial=0) + 1) if apart else ():
         voices[np.flatnonzero(voices == voice)[faint(pieces[voices == voice])]] = ECHO
     return voices

@@ -9,14 +9,13 @@ from kouyin.audio.listening import Listening
 from kouyin.audio.recording import Audio, Recording
 from kouyin.audio.vad import Vad
 from kouyin.errors import AudioError, UsageError
-from kouyin.voices.clustering import LEAST_SECONDS, SURELY_APART, Embeddings, cluster
+from kouyin.voices.clustering import LEAST_SECONDS, MAYBE_APART, SURELY_APART, Embeddings, cluster
 from kouyin.voices.embedding import across_recordings
 from kouyin.voices.pieces import Cutter, seconds_in
 from kouyin.words import notice
 
 _ENOUGH_FRAMES = 3_000
-# A recording is cut into too many voices rather than too few, since any number may be ignored.
-_APART, _NEAR, _AS_NEAR = 0.08, 0.5, 0.25
+_NEAR, _AS_NEAR = 0.5, 0.25  # the distance of the closest voice, and of others beyond that
 
 
 @dataclass(frozen=True, eq=False)
@@ -46,7 +45,7 @@ class Voiceprint:
 
     def among(self, pieces: Array) -> Array:
         """Which pieces are this voice: those of the closest voice there, if it is close at all."""
-        labels, centres, seconds = _voices(pieces, _APART)
+        labels, centres, seconds = _voices(pieces, MAYBE_APART)
         # With little speech, the same voice sounds further off.
         far = across_recordings(centres, self.embedding) - 0.3 / seconds.clip(0.5)
         return (far < min(_NEAR, far.min() + _AS_NEAR))[labels]
