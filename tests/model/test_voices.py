@@ -144,6 +144,20 @@ def test_an_ignored_voice_has_no_vote(model):
     assert (alone.status, alone.reason) == ("no_speech", "ignored_voice")
 
 
+def test_ignoring_the_main_side_of_a_call_leaves_the_other(model):
+    call = wav(np.stack([in_turn(man(9), silence(5)), in_turn(silence(9), woman(5)) / 2]))
+    result = model.identify(call, ignore_voice=wav(man(8, 9)))
+    assert (result.accent, round(result.speech_seconds)) == ("south", 5)
+
+
+@pytest.mark.parametrize(("familiarity", "accent"), [(1, "n"), (-1, None)])
+def test_two_sides_get_an_answer_only_if_both_lean_to_it(familiarity, accent):
+    decision = Decision(["n", "s"], {"": 9}, {"": [0, 0]}, 1, 0.8, 0)
+    sides = [[SegmentScore(9, np.array([1, 0]), own)] for own in (1, familiarity)]
+    call = ScoredRecording(sides[0], 18, voices=list(map(ScoredVoice, sides, [0, 1])))
+    assert decide_agreed(decision, [call], None).accent == accent
+
+
 def test_a_live_call_waits_for_the_voice_that_is_not_ignored(model):
     stream = model.stream(ignore_voice=man(8, 9))
     assert not live(stream, CALL[: 5 * RATE])

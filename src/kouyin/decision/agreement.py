@@ -11,6 +11,8 @@ from kouyin.decision.scores import ScoredRecording, seconds_of
 from kouyin.result import Result
 from kouyin.words import notice
 
+_LEANING = ("ok", "uncertain")
+
 
 def decide_agreed(
     decision: Decision, recordings: Sequence[ScoredRecording], priors: Priors | None
@@ -27,7 +29,7 @@ def decide_agreed(
             agreed = []
     if len(agreed) == len(heard):
         return result
-    if agreed or result.status not in ("ok", "uncertain"):
+    if agreed or result.status not in _LEANING:
         result = result.noting(notice("several_voices"))
     else:
         result = replace(result, status="uncertain").because(notice("several_voices"))
@@ -40,13 +42,18 @@ def _shared_lean(
 ) -> str | None:
     """The finest label that the voices and their blend lean to before they part, if they ever do.
 
-    It is "" if they part at once. A voice with no vote, such as hold music, has no lean.
+    It is "" if they part at once. A voice with no vote, such as hold music, has no lean; but if
+    a whole side of a call has none, the other side cannot speak for it.
     """
     if len(recording.voices) < 2:
         return None
-    groups = [recording.segments, *(voice.segments for voice in recording.voices)]
-    results = [decision.decide(segments, priors) for segments in groups]
-    results = [result for result in results if result.status in ("ok", "uncertain")]
+    voices = [(decision.decide(own.segments, priors), own.channel) for own in recording.voices]
+    leaning = [(result, side) for result, side in voices if result.status in _LEANING]
+    unfamiliar = {side for result, side in voices if result.status == "unfamiliar"}
+    if unfamiliar - {None, *(side for _, side in leaning)}:
+        return ""
+    blend = decision.decide(recording.segments, priors)
+    results = [result for result, _ in leaning] + [blend] * (blend.status in _LEANING)
     node, families = "", decision.hierarchy.families
     while results and node in families:
         leans = {max(families[node], key=lambda label: _share(r, label)) for r in results}

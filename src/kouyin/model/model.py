@@ -231,7 +231,7 @@ class Model:
         """A result for each voice that `score` found. `place` holds the fields that they share."""
         results = []
         for number, voice in enumerate(recording.voices, 1):
-            alone = replace(recording, segments=voice.segments, voices=(), left_out=())
+            alone = replace(recording, segments=voice.segments, voices=())
             own: dict[str, Any] = {"voice": number, "spans": voice.spans}
             own |= {"channel": voice.channel, "speaker": voice.name}
             fields = dict(place or {}) | {name: v for name, v in own.items() if v is not None}

@@ -19,7 +19,7 @@ from kouyin.model.tally import Tally, by_voice, score_parts, standing_for
 from kouyin.result import Result
 from kouyin.voices.pieces import Cutter
 from kouyin.voices.timeline import Timeline, find_voices, paint
-from kouyin.voices.voiceprint import Voiceprint, VoiceSamples, voiceprints
+from kouyin.voices.voiceprint import Voiceprint, VoiceSamples, ignored_among, voiceprints
 
 _BATCH = RATE // 5  # finding speech in every 20 ms packet would cost more than encoding it
 _STEADY_SECONDS = 120  # past this much speech, voices are found anew only as a segment fills
@@ -127,9 +127,8 @@ class Stream:
 
     def _timeline(self) -> Timeline:
         pieces = self._cutter.pieces()
-        return Timeline(
-            paint(self._speech.astype(np.int16), pieces, find_voices(pieces, self._ignored))
-        )
+        voices = find_voices(pieces, ignored_among([pieces], self._ignored)[0])
+        return Timeline(paint(self._speech.astype(np.int16), pieces, voices))
 
     def _settled(self, timeline: Timeline) -> tuple[list[SegmentScore], list[SegmentScore]]:
         """Segments and their parts, but for those that have since proved to have no vote."""

@@ -81,7 +81,7 @@ def score_conversation(scorer: Scorer, decision: Decision, found: Conversation) 
         recording.seconds,
         damaged=recording.damaged,
         voices=voices,
-        left_out=found.timelines[main].left_out(bool(found.how.ignored)),
+        left_out=found.left_out,
     )
 
 

@@ -56,7 +56,7 @@ def read(recording: Recording, text: str | None) -> Reading:
     if evidence is None or seconds < MIN_SECONDS:
         is_short = seconds or 0 < recording.seconds < MIN_SECONDS
         return Reading(pieces, [], seconds, notice("too_short" if is_short else "not_speech"))
-    notices = [notice("several_voices")] * recording.two_voices
+    notices = [notice("several_sides")] * recording.two_voices
     notices += [notice("partly_damaged")] * recording.damaged
     if not (tokens := find_tokens(evidence, pieces)):
         notices += [notice("passage_assumed")] * (text is None)

@@ -19,8 +19,8 @@ from kouyin.voices.crosstalk import crosstalk
 from kouyin.voices.pieces import Cutter
 from kouyin.voices.rttm import Turns, recording_name
 from kouyin.voices.timeline import ECHO, PAUSE, Timeline, find_voices, paint
-from kouyin.voices.voiceprint import Voiceprint
-from kouyin.words import notice
+from kouyin.voices.voiceprint import Voiceprint, ignored_among
+from kouyin.words import Notice, notice
 
 _HELD_SAMPLES = 1 << 22  # a recording this short is not decoded again
 _MINUTE = 60
@@ -64,6 +64,11 @@ class Conversation:
     """For each channel that has a voice of its own, the main one first."""
     _levels: Array
     _held: list[Samples] | None
+
+    @property
+    def left_out(self) -> list[Notice]:
+        every = np.concatenate([timeline.voices for timeline in self.timelines.values()])
+        return Timeline(every).left_out(bool(self.how.ignored))
 
     def main_segments(self) -> Iterator[Segment]:
         main = next(iter(self.timelines))
@@ -109,20 +114,22 @@ def diarise(
         if speech[channel].any():
             frames[channel, speech[channel] & crosstalk(levels, channel)] = ECHO
     channels = sides(levels, frames > 0) if chosen is None else [chosen]
-    timelines = {channel: Timeline(frames[channel], start) for channel in channels}
+    pieces = [_mostly_in(frames[channel] > 0, cutters[channel].pieces()) for channel in channels]
+    ignored = ignored_among(pieces, how.ignored)
     # A side of a call is mostly one person. Voices that are still owed go to the main side.
-    owed = how.voices or 0
-    for place, channel in reversed(list(enumerate(channels))):
-        own, pieces = frames[channel], cutters[channel].pieces()
-        heard = np.concatenate([[0], np.cumsum(own > 0)])
-        pieces = pieces[
-            2 * (heard[pieces["end"]] - heard[pieces["start"]]) > pieces["end"] - pieces["start"]
-        ]
+    strict, owed = strict or (len(channels) > 1 and how.by_voice), how.voices or 0
+    for place in reversed(range(len(channels))):
         count = 1 if turns or 0 < owed <= place + 1 else None if place else owed or None
-        doubtful = strict or (len(channels) > 1 and how.by_voice)
-        voices = find_voices(pieces, how.ignored, count, apart=how.by_voice, strict=doubtful)
-        paint(own, pieces, np.where(voices == ECHO, 1, voices) if turns else voices)
+        voices = find_voices(
+            pieces[place], ignored[place], count, apart=how.by_voice, strict=strict
+        )
+        if turns:
+            voices[voices == ECHO] = 1
+        own = paint(frames[channels[place]], pieces[place], voices)
         owed = owed and max(place, owed - own.max(initial=0))
+    if how.ignored:  # the main side may have been that voice's
+        channels.sort(key=lambda channel: -(frames[channel] > 0).sum())
+    timelines = {channel: Timeline(frames[channel], start) for channel in channels}
     names = _follow(turns, timelines, levels) if turns else {}
     for place, own in enumerate(frames[channel] for channel in channels):
         # Another side is heard only to see which way it leans, unless it gets a row.
@@ -162,6 +169,11 @@ def _survey(
             break
     push(first[:, :0], last=True)
     return np.hstack(levels), np.hstack(speech), cutters, held if size <= _HELD_SAMPLES else None
+
+
+def _mostly_in(speech: Array, pieces: Array) -> Array:
+    heard, (start, end) = np.cumsum(np.r_[0, speech]), (pieces["start"], pieces["end"])
+    return pieces[2 * (heard[end] - heard[start]) > end - start]
 
 
 def _turns_of(recording: Recording, turns: Turns | None) -> Sequence[tuple[float, float, str]]:

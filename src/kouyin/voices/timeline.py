@@ -11,7 +11,6 @@ from kouyin.audio.vad import FRAME_RATE
 from kouyin.voices.clustering import APART, MAYBE_APART, SURELY_APART, cluster
 from kouyin.voices.crosstalk import faint
 from kouyin.voices.pieces import runs
-from kouyin.voices.voiceprint import Voiceprint
 from kouyin.words import Notice, notice
 
 PAUSE, ECHO, IGNORED = 0, -1, -2
@@ -56,19 +55,17 @@ class Timeline:
 
 def find_voices(
     pieces: Array,
-    ignored: Sequence[Voiceprint] = (),
+    ignored: Array,
     count: int | None = None,
     *,
     apart: bool = False,
     strict: bool = False,
 ) -> Array:
-    """For each piece, a voice from 1, `ECHO` or `IGNORED`.
+    """For each piece, a voice from 1, `ECHO`, or `IGNORED` where that mask says so.
 
     A faint voice has no vote beside a loud one, unless the voices are to be judged `apart`.
     """
-    voices = np.ones(len(pieces), int)
-    for voiceprint in ignored if len(pieces) else ():
-        voices[voiceprint.among(pieces)] = IGNORED
+    voices = np.where(ignored, IGNORED, 1)
     if not apart:
         voices[np.flatnonzero(voices > 0)[faint(pieces[voices > 0])]] = ECHO
     # A false split costs nothing while the voices only have to agree.

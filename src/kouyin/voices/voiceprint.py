@@ -1,8 +1,11 @@
 """A voice to leave out of the vote."""
 
 import hashlib
+from collections.abc import Sequence
 from dataclasses import dataclass, field
 from typing import Any
+
+import numpy as np
 
 from kouyin.arrays import Array
 from kouyin.audio.listening import Listening
@@ -43,12 +46,22 @@ class Voiceprint:
         _, centres, seconds = _voices(pieces, SURELY_APART)
         return cls(centres[seconds.argmax()], digest.hexdigest()[:16])
 
-    def among(self, pieces: Array) -> Array:
-        """Which pieces are this voice: those of the closest voice there, if it is close at all."""
-        labels, centres, seconds = _voices(pieces, MAYBE_APART)
+
+def ignored_among(channels: Sequence[Array], voiceprints: Sequence[Voiceprint]) -> list[Array]:
+    """Which of each channel's pieces to ignore: for each print, the closest voice if it is near."""
+    masks = [np.zeros(len(pieces), bool) for pieces in channels]
+    heard = [(mask, own) for mask, own in zip(masks, channels, strict=True) if len(own)]
+    found = [(mask, *_voices(own, MAYBE_APART)) for mask, own in heard if voiceprints]
+    for voiceprint in voiceprints if found else ():
         # With little speech, the same voice sounds further off.
-        far = across_recordings(centres, self.embedding) - 0.3 / seconds.clip(0.5)
-        return (far < min(_NEAR, far.min() + _AS_NEAR))[labels]
+        distances = [
+            across_recordings(centres, voiceprint.embedding) - 0.3 / seconds.clip(0.5)
+            for _, _, centres, seconds in found
+        ]
+        limit = min(_NEAR, min(map(min, distances)) + _AS_NEAR)
+        for (mask, labels, *_), own in zip(found, distances, strict=True):
+            mask |= (own < limit)[labels]
+    return masks
 
 
 def _voices(pieces: Array, apart: float) -> tuple[Array, Array, Array]:
