@@ -1,6 +1,7 @@
 """The manual's examples run as they stand, in a folder that holds the files they name."""
 
 import doctest
+import inspect
 import re
 import runpy
 import shlex
@@ -52,11 +53,11 @@ def test_commands_succeed(page, desk, monkeypatch):
         assert stopped.value.code == 0, command
 
 
-def test_the_reference_is_that_of_the_docstrings_and_its_examples_hold(desk):
-    page = runpy.run_path(ROOT / "recipes/reference_page.py")["page"]()
-    assert (ROOT / "docs/reference.md").read_text(encoding="utf-8").strip() == page
-    examples, names = page.replace("```", ""), {"kouyin": kouyin, "np": np}
-    test = doctest.DocTestParser().get_doctest(examples.replace("\npycon", "\n"), names, "", "", 0)
+def test_the_reference_is_that_of_the_docstrings_and_their_examples_hold(desk):
+    recipe = runpy.run_path(ROOT / "recipes/reference_page.py")
+    assert (ROOT / "docs/reference.md").read_text(encoding="utf-8").strip() == recipe["page"]()
+    examples = "\n\n".join(inspect.getdoc(thing) for _, thing in recipe["public"]())
+    test = doctest.DocTestParser().get_doctest(examples, {"kouyin": kouyin, "np": np}, "", "", 0)
     failed, attempted = doctest.DocTestRunner().run(test)
     assert attempted > 10
     assert not failed
