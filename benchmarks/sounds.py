@@ -227,8 +227,8 @@ def frames_in(condition, clip, args):
         samples, rate = samples_of(clip.path), RATE
         if condition == "8 kHz":
             samples, rate = resample_poly(samples, 1, 2), 8000
-        elif condition == "telephone":  # a band limit, then G.711 or G.723.1
-            samples = degraded(samples, condition, np.random.default_rng(len(samples)))
+        elif condition == "line":  # a band limit, then G.711 or G.723.1
+            samples = degraded(samples, "telephone", np.random.default_rng(len(samples)))
         elif condition.startswith("room"):
             samples = fftconvolve(samples, samples_of(args.rooms / f"{condition}.wav"))
         else:
@@ -246,7 +246,7 @@ def conditions(args):
     print(
         "the figures that are still given; how many are withheld. Noise is 10 dB under the speech."
     )
-    for condition in ("8 kHz", "telephone", "noise-a", "room-a", "room-muffled"):
+    for condition in ("8 kHz", "line", "noise-a", "room-a", "room-muffled"):
         heard = []
         for speaker in group:
             evidence = [

@@ -41,7 +41,14 @@ def test_python_examples_run(page, desk):
 
 
 @pytest.mark.parametrize(
-    "page", ["README.md", "docs/command-line.md", "docs/evaluation.md", "docs/explain.md"]
+    "page",
+    [
+        "README.md",
+        "docs/command-line.md",
+        "docs/evaluation.md",
+        "docs/explain.md",
+        "docs/sounds.md",
+    ],
 )
 def test_commands_succeed(page, desk, monkeypatch):
     commands = re.findall(r"^(kouyin (?!serve).*)", "".join(blocks(page, "sh")), re.M)

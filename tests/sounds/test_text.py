@@ -42,7 +42,7 @@ def test_pieces_keep_the_text_and_offer_other_readings():
 
 @pytest.mark.parametrize(
     ("text", "reason"),
-    [("", "no_text"), ("Hello, world!", "no_text"), ("好" * 10_001, "text_too_long")],
+    [("", "no_text"), ("Hello, world!", "no_text"), ("好" * 5_001, "text_too_long")],
     ids=["empty", "English", "long"],
 )
 def test_what_cannot_be_read_is_refused(text, reason):

@@ -16,7 +16,7 @@ from kouyin.corpus.tables import lines
 from kouyin.errors import UsageError
 from kouyin.words import notice
 
-MAX_CHARACTERS = 10_000
+MAX_CHARACTERS = 5_000
 INITIALS = "b p m f d t n l g k h j q x zh ch sh r z c s y w yu ' ".split()  # noqa: SIM905
 """The last four are the ways in which a syllable without a consonant begins."""
 FINALS = """a o e er ai ei ao ou an en ang eng ong i ia ie iao iou ian in iang ing iong
