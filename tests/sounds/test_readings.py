@@ -89,6 +89,8 @@ def test_the_passage_and_wrong_calls(run):
     status, shown, _ = run("--passage")
     assert (status, shown.split()[0]) == (0, "xīng")
     assert [run(*words)[0] for words in ([], [STANDARD, "--text", ""])] == [2, 2]
+    assert "没有普通话" in run(STANDARD, "--text", "Hello", "--lang", "zh")[2]
+    assert "no --text was given" in run(STANDARD)[1]
 
 
 def test_real_readers(shared):

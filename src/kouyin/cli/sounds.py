@@ -12,7 +12,7 @@ from kouyin.audio.listening import Listening
 from kouyin.cli import options
 from kouyin.cli.terminal import note, print_json, progress_bars, say, table
 from kouyin.corpus import Layout
-from kouyin.errors import UsageError
+from kouyin.errors import KouyinError, UsageError
 from kouyin.files import csv_line, writing
 from kouyin.words import COMMAND_LINE, Wording, notice
 
@@ -51,7 +51,7 @@ def sounds(
 ) -> None:
     """Show which sounds each reader of a text keeps apart, and their tones."""
     from kouyin.batch.readings import sounds_all
-    from kouyin.sounds.text import text_or_file
+    from kouyin.sounds.text import parse, text_or_file
 
     if show_passage:
         return _show_passage()
@@ -60,11 +60,16 @@ def sounds(
     options.check_writable(out, ".jsonl", ".csv", force=force)
     wording = replace(COMMAND_LINE, language=lang)
     failed: list[bool] = []
+    if text is not None:
+        try:
+            parse(text := text_or_file(text, layout.text_encoding))
+        except KouyinError as error:
+            raise UsageError(error.notice.worded(wording)) from error
 
     def profiles() -> Iterator["SoundProfile"]:
         for profile in sounds_all(
             inputs,
-            text=text and text_or_file(text, layout.text_encoding),
+            text=text,
             by_speaker=by_speaker,
             listening=listening,
             layout=layout,

@@ -72,7 +72,10 @@ def profile(readings: Sequence[Reading], detectors: Detectors | None = None) -> 
     detectors = detectors or shipped()
     tokens = [token for reading in readings for token in reading.tokens]
     errors = [reading.error for reading in readings if reading.error]
-    notices = tuple(readings[0].notices) if len(readings) == 1 else ()
+    told = {each.code: each for reading in readings for each in reading.notices}
+    if len(readings) > 1:
+        told.pop("text_partly_heard", None)  # its counts are those of one clip
+    notices = tuple(told.values())
     known: dict[str, Any] = {
         "speech_seconds": round(sum(reading.speech_seconds for reading in readings), 2),
         "pieces": readings[0].pieces if len(readings) == 1 else [],
