@@ -44,9 +44,11 @@ def adapting(args):
         for count in (5, 10, 20):
             runs = [adapt_once(base, whole, by_base, count, seed) for seed in range(args.draws)]
             alone, scratch, adapted, answered, right = 100 * np.nanmean(runs, axis=0)
+            error = np.std([run[2] - run[0] for run in runs], ddof=1) / np.sqrt(args.draws)
             print(
                 f"{new}, {count} a label: base {alone:.1f}, scratch {scratch:.1f}, "
-                f"adapted {adapted:.1f}; it answers {answered:.0f}%, {right:.0f}% rightly"
+                f"adapted {adapted:.1f}; it answers {answered:.0f}%, {right:.0f}% rightly. "
+                f"The gain over the base has a standard error of {100 * error:.1f}"
             )
             if count == 5:
                 show("  points over scratch", adapted - scratch, least=10)

@@ -21,7 +21,8 @@ from kouyin.training.dataset import Dataset
 from kouyin.words import Notice, notice
 from kouyin.workers import Progress
 
-_BASE_SPEAKERS = 20  # how many new speakers the base's calibration is worth
+_LEAST_THRESHOLD = 0.75  # a lower one was earned on the base's own recordings
+_BASE_SPEAKERS = 10  # how many new speakers the base's calibration is worth
 _FEW_SPEAKERS = 30  # a label; with more, training from scratch is about as good
 _SAMPLE = 24
 
@@ -107,6 +108,8 @@ class Adaptation:
         adapted.base, adapted.screen, self.scratch.screen = base, screen, screen
 
         own, self.trials = adapted.calibrate()
+        tested = np.isin(np.arange(len(dataset.clips)), [trial.clip for trial in self.trials])
+        self._by_base = score_trials(base.scorer, dataset, tested)
         own = own if refused else replace(own, min_familiarity=least)
         self.decision = self._borrowing(own, is_tested) if self.trials else own
         self.summary: dict[str, Any] = {"base": base.checksum, "kept": "adapted", "accuracy": {}}
@@ -121,10 +124,7 @@ class Adaptation:
         """Note each one's accuracy on the same clips, and say whether scratch is clearly ahead."""
         base, leaves = self._base, self._dataset.hierarchy.leaves
         if set(leaves) <= set(base.decision.hierarchy.nodes):
-            tested = np.isin(np.arange(len(self._dataset.clips)), [t.clip for t in self.trials])
-            tried = {
-                "base": (base.decision, score_trials(base.scorer, self._dataset, tested))
-            } | tried
+            tried = {"base": (base.decision, self._by_base)} | tried
         clips = {}
         for name, (decision, trials) in tried.items():
             clean = [trial for trial in trials if not trial.condition]
@@ -142,12 +142,15 @@ class Adaptation:
         speakers = len({trial.speaker for trial in trials}) * is_tested
         pooled = [own.pool(trial.segments) for trial in trials]
         trust = base.trust(pooled).mean() / own.trust(pooled).mean()
-        temperatures = dict(own.inverse_temperatures)
-        for parent, lent in _inverse_temperatures(self._base, own.hierarchy).items():
-            both = [temperatures[parent], float(lent * trust)]
+        temperatures, offsets = dict(own.inverse_temperatures), dict(own.offsets)
+        for parent, scale in _scales(self._base, own.hierarchy).items():
+            both = [temperatures[parent], base.inverse_temperatures[parent] * trust / scale]
             temperatures[parent] = float(np.average(both, weights=[speakers, _BASE_SPEAKERS]))
-        decision = replace(own, inverse_temperatures=temperatures)
-        lower = [min(pair) for pair in zip(own.thresholds, base.thresholds, strict=False)]
+            luck = _luck(base, parent, own.hierarchy.families[parent], self._by_base)
+            offsets[parent] = (offsets[parent] - scale * luck).tolist()
+        decision = replace(own, inverse_temperatures=temperatures, offsets=offsets)
+        lent = np.maximum(base.thresholds, _LEAST_THRESHOLD).tolist()
+        lower = [min(pair) for pair in zip(own.thresholds, lent, strict=False)]
         for levels in range(len(lower), 0, -1):  # those that keep the base's threshold
             first, *finer = np.maximum.accumulate(lower[:levels] + own.thresholds[levels:]).tolist()
             if _stands(tried := replace(decision, threshold=first, finer_thresholds=finer), trials):
@@ -169,13 +172,31 @@ def _mapping(old: Hierarchy, new: Hierarchy) -> Array:
     return old.cover(nearest).T * np.array(shares) * (len(set(nearest) - {""}) > 1)
 
 
-def _inverse_temperatures(base: Model, new: Hierarchy) -> dict[str, float]:
-    """The base's, on the scale of the adapted scores, for the choices that both models make."""
+def _scales(base: Model, new: Hierarchy) -> dict[str, float]:
+    """How large the adapted scores are against the base's, for the choices that both make."""
     old, scores = base.decision.hierarchy, base.scorer.parameters["coefficients"]
     mapped, found = scores @ _mapping(old, new), {}
     for parent, family in new.families.items():
         if len(family) > 1 and set(family) <= set(old.families.get(parent, ())):
             then, now = old.node_scores(family, scores), new.node_scores(family, mapped)
-            ratio = np.ptp(then, axis=1).mean() / np.ptp(now, axis=1).mean()
-            found[parent] = base.decision.inverse_temperatures[parent] * ratio
+            found[parent] = float(np.ptp(now, axis=1).mean() / np.ptp(then, axis=1).mean())
     return found
+
+
+def _luck(base: Decision, parent: str, family: Sequence[str], trials: Sequence[Trial]) -> Array:
+    """The part of the base's drift on new speakers that is put down to who they happen to be.
+
+    Centring on them would take it for the corpus's own. This is James and Stein's shrinkage.
+    """
+    tree, speakers = base.hierarchy, by_speaker(trials)
+    offsets = dict(zip(tree.families[parent], base.offsets[parent], strict=True))
+    scores = tree.node_scores(family, np.array([base.pool(t.segments).scores for t in speakers]))
+    scores = scores - [offsets[child] for child in family]
+    scores -= scores.mean(axis=1, keepdims=True)
+    truth = tree.place([trial.label for trial in speakers], family)
+    groups = [scores[truth == child] for child in range(len(family))]
+    if min(map(len, groups)) < 2:
+        return np.zeros(len(family))
+    drift = np.mean([own.mean(axis=0) for own in groups], axis=0)
+    noise = sum(own.var(axis=0, ddof=1).sum() / len(own) for own in groups) / len(groups) ** 2
+    return drift * min(1, 2 * noise / (drift @ drift + 1e-12))
