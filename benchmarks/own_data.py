@@ -115,6 +115,6 @@ if __name__ == "__main__":
     logging.getLogger("kouyin").setLevel(logging.ERROR)
     parser = argparse.ArgumentParser(description=__doc__.splitlines()[0])
     parser.add_argument("corpora", nargs="+", help="with the same labels; counting takes any")
-    parser.add_argument("--draws", type=int, default=8)
+    parser.add_argument("--draws", type=int, default=12)
     parser.add_argument("--clips", type=int, default=8, help="a speaker, to train on")
     choose(parser, {"adapting": adapting, "counting": counting})

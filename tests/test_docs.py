@@ -33,9 +33,11 @@ def desk(tmp_path, monkeypatch, corpus, held_out):
         shutil.copy("samples/synthetic-southern.m4a", name)
 
 
-@pytest.mark.parametrize("page", ["README.md", "docs/python.md", "docs/explain.md"])
+@pytest.mark.parametrize(
+    "page", ["README.md", "docs/python.md", "docs/explain.md", "docs/your-data.md"]
+)
 def test_python_examples_run(page, desk):
-    examples = [block for block in blocks(page, "python") if "pandas" not in block]
+    examples = blocks(page, "python")
     assert examples
     exec("\n".join(examples), {})
 
@@ -44,6 +46,7 @@ def test_python_examples_run(page, desk):
     "page",
     [
         "README.md",
+        "docs/your-data.md",
         "docs/command-line.md",
         "docs/evaluation.md",
         "docs/explain.md",

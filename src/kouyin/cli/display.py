@@ -34,7 +34,8 @@ def show_training(model: "Model") -> None:
     say()
     show_doubts(training["findings"], training["skipped"])
     if training["validation"] is None:
-        say("Accuracy on unseen speakers is unknown: that needs two named speakers a label.")
+        new = ", new to the base" * ("adaptation" in training)
+        say(f"Accuracy on unseen speakers is unknown: that needs two named speakers a label{new}.")
     several = len({group["corpus"] for group in training["data"] if group["label"]}) > 1
     for figure in training["validation"] or ():
         labels, corpus = figure["labels"], figure.get("corpus")

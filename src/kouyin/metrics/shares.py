@@ -78,7 +78,7 @@ class ShareCounter:
         count = len(self._keys) if len(sums) > _BUCKETS / 2 else 1 / _concentration(sums[:, -1])
         drawn = rng.standard_exponential((_DRAWS, len(sums))) @ sums * count / sums[:, -1].sum()
         held_out = self._held_out or self._calibrated(mean[self._columns[0][-1]], rng)
-        shares = {"": np.ones(_DRAWS)}
+        shares, values = {"": np.ones(_DRAWS)}, {"": 1.0}
         for (parent, family), own in zip(self._tree.families.items(), self._columns, strict=True):
             known = np.stack(list(self._classes(held_out, parent, own, mean[-2], rng)), axis=2)
             # One speaker more, of any label, keeps a handful who agree from looking certain.
@@ -88,7 +88,14 @@ class ShareCounter:
             misfit = known[:, :-1] - ratio[:, :, None] * known[:, -1:]
             mixtures = np.array(list(map(_mixture, misfit, shares[parent])))
             shares |= dict(zip(family, mixtures.T, strict=True))
-        return {label: _estimate(shares[label]) for label in sorted(self._tree.nodes)}
+            # Doubt draws a mean towards even shares, which a guessed doubt should not do.
+            centre = mixtures.mean(axis=0) if self._held_out else np.median(mixtures, axis=0)
+            values |= dict(
+                zip(family, (values[parent] * centre / centre.sum()).tolist(), strict=True)
+            )
+        return {
+            label: _estimate(values[label], shares[label]) for label in sorted(self._tree.nodes)
+        }
 
     def _classes(
         self, held_out: Arrays, parent: str, own: Array, length: float, rng: np.random.Generator
@@ -173,6 +180,6 @@ def _concentration(masses: Array) -> float:
     return float(np.square(masses / masses.sum()).sum())
 
 
-def _estimate(draws: Array) -> Estimate:
-    value, (low, high) = float(draws.mean()), np.quantile(draws, [0.025, 0.975]).tolist()
+def _estimate(value: float, draws: Array) -> Estimate:
+    low, high = np.quantile(draws, [0.025, 0.975]).tolist()
     return Estimate(value, min(low, value), max(high, value))

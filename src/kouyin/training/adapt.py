@@ -143,10 +143,15 @@ class Adaptation:
         pooled = [own.pool(trial.segments) for trial in trials]
         trust = base.trust(pooled).mean() / own.trust(pooled).mean()
         temperatures, offsets = dict(own.inverse_temperatures), dict(own.offsets)
-        for parent, scale in _scales(self._base, own.hierarchy).items():
+        clean = [trial for trial in trials if not trial.condition]
+        for parent, family in own.hierarchy.families.items():
+            if len(family) < 2 or not set(family) <= set(base.hierarchy.families.get(parent, ())):
+                continue
+            now, then = _centred(own, family, clean), _centred(base, family, self._by_base)
+            scale = np.sqrt((now.var(axis=0).sum() + 1e-12) / (then.var(axis=0).sum() + 1e-12))
             both = [temperatures[parent], base.inverse_temperatures[parent] * trust / scale]
             temperatures[parent] = float(np.average(both, weights=[speakers, _BASE_SPEAKERS]))
-            luck = _luck(base, parent, own.hierarchy.families[parent], self._by_base)
+            luck = _luck(base, parent, family, self._by_base)
             offsets[parent] = (offsets[parent] - scale * luck).tolist()
         decision = replace(own, inverse_temperatures=temperatures, offsets=offsets)
         lent = np.maximum(base.thresholds, _LEAST_THRESHOLD).tolist()
@@ -172,15 +177,11 @@ def _mapping(old: Hierarchy, new: Hierarchy) -> Array:
     return old.cover(nearest).T * np.array(shares) * (len(set(nearest) - {""}) > 1)
 
 
-def _scales(base: Model, new: Hierarchy) -> dict[str, float]:
-    """How large the adapted scores are against the base's, for the choices that both make."""
-    old, scores = base.decision.hierarchy, base.scorer.parameters["coefficients"]
-    mapped, found = scores @ _mapping(old, new), {}
-    for parent, family in new.families.items():
-        if len(family) > 1 and set(family) <= set(old.families.get(parent, ())):
-            then, now = old.node_scores(family, scores), new.node_scores(family, mapped)
-            found[parent] = float(np.ptp(now, axis=1).mean() / np.ptp(then, axis=1).mean())
-    return found
+def _centred(decision: Decision, family: Sequence[str], trials: Sequence[Trial]) -> Array:
+    """(trials, family): how far each sibling's score is above the others'."""
+    pooled = np.array([decision.pool(trial.segments).scores for trial in trials])
+    scores = decision.hierarchy.node_scores(family, pooled)
+    return scores - scores.mean(axis=1, keepdims=True)
 
 
 def _luck(base: Decision, parent: str, family: Sequence[str], trials: Sequence[Trial]) -> Array:
@@ -190,9 +191,8 @@ def _luck(base: Decision, parent: str, family: Sequence[str], trials: Sequence[T
     """
     tree, speakers = base.hierarchy, by_speaker(trials)
     offsets = dict(zip(tree.families[parent], base.offsets[parent], strict=True))
-    scores = tree.node_scores(family, np.array([base.pool(t.segments).scores for t in speakers]))
-    scores = scores - [offsets[child] for child in family]
-    scores -= scores.mean(axis=1, keepdims=True)
+    centre = np.array([offsets[child] for child in family])
+    scores = _centred(base, family, speakers) - (centre - centre.mean())
     truth = tree.place([trial.label for trial in speakers], family)
     groups = [scores[truth == child] for child in range(len(family))]
     if min(map(len, groups)) < 2:
