@@ -233,7 +233,7 @@ def thinning(args):
     """Eight minutes of one speaker's sentences, over and over, with 45 s of Vietnamese."""
     rng, gaps, missed = np.random.default_rng(7), [], []
     others = read_corpora([args.speech / "vietnamese"])
-    for speaker in speakers(CORPORA[0])[: args.calls // 7]:
+    for speaker in speakers(CORPORA[0])[: args.calls // 10]:
         parts = [speaker.talk(30, rng) for _ in range(16)]
         foreign = Speaker(rng.choice(others, 20, replace=False)).talk(45, rng)
         samples = np.concatenate([*parts[:12], foreign, *parts[12:]])

@@ -107,7 +107,7 @@ def show_result(result: Result) -> None:
     message = result.worded(COMMAND_LINE).message
     say(f"{name}: {headline}" + (f": {message}" if message else ""))
     if spans := [f"{start:.1f}-{end:.1f}" for start, end in result.spans or ()]:
-        more = f", and {len(spans) - _MOST_SPANS} more turns" if len(spans) > _MOST_SPANS else ""
+        more = f", and {len(spans) - _MOST_SPANS} more" if len(spans) > _MOST_SPANS else ""
         say(f"  speaks at {', '.join(spans[:_MOST_SPANS])} s{more}")
     bars = [(printable(name), p) for name, p in _nested(result.probabilities)]
     widest = max((cell_len(name) for name, _ in bars), default=0)

@@ -12,8 +12,8 @@ from kouyin.voices.pieces import seconds_in
 MAX_VOICES = 12
 LEAST_SECONDS, ENOUGH_FOR_TWO = 2, 5
 """Of speech. With less, one voice is seldom told from another."""
-# These were chosen on the `tune` speakers of `recipes/voice_embedding.py`.
-MAYBE_APART, APART, SURELY_APART = 0.08, 0.14, 0.3
+# The `tune` speakers of `recipes/voice_embedding.py` are for choosing these.
+MAYBE_APART, APART, SURELY_APART = 0.08, 0.19, 0.3
 """The cosine distance between two voices, beyond what chance gives."""
 _CHANCE, _PLENTY = 0.65, 15  # what the words of one second add; moods differ even past this many
 _SCATTER = 0.5  # the variance of one voice's embeddings for which those distances hold
