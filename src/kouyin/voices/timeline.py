@@ -10,7 +10,7 @@ from kouyin.audio.segment import MIN_SECONDS
 from kouyin.audio.vad import FRAME_RATE
 from kouyin.voices.clustering import APART, MAYBE_APART, SURELY_APART, cluster
 from kouyin.voices.crosstalk import faint
-from kouyin.voices.pieces import runs
+from kouyin.voices.pieces import runs, seconds_in
 from kouyin.words import Notice, notice
 
 PAUSE, ECHO, IGNORED = 0, -1, -2
@@ -68,8 +68,9 @@ def find_voices(
     voices = np.where(ignored, IGNORED, 1)
     if not apart:
         voices[np.flatnonzero(voices > 0)[faint(pieces[voices > 0])]] = ECHO
-    # A false split costs nothing while the voices only have to agree.
-    distance = SURELY_APART if strict else APART if apart else MAYBE_APART
+    # A false split costs nothing while voices only have to agree, until it holds back thinning.
+    lenient = not apart and seconds_in(pieces).sum() < 120
+    distance = SURELY_APART if strict else MAYBE_APART if lenient else APART
     voices[voices > 0] += cluster(pieces[voices > 0], count, distance)
     for voice in range(1, voices.max(initial=0) + 1) if apart else ():
         voices[np.flatnonzero(voices == voice)[faint(pieces[voices == voice])]] = ECHO
