@@ -22,7 +22,6 @@ from kouyin.voices.timeline import Timeline, find_voices, paint
 from kouyin.voices.voiceprint import Voiceprint, VoiceSamples, ignored_among, voiceprints
 
 _BATCH = RATE // 5  # finding speech in every 20 ms packet would cost more than encoding it
-_STEADY_SECONDS = 120  # past this much speech, voices are found anew only as a segment fills
 _BLOCK = 1 << 18  # bytes decoded at a time, so that a huge chunk needs little more memory
 
 
@@ -30,7 +29,7 @@ class Stream:
     """A live call, from `Model.stream`. It is not for concurrent use."""
 
     # Full segments are scored exactly as in a file, so `finish` agrees with `identify`. The one
-    # that is still filling is drafted each second, but only while it has a new voice.
+    # that is still filling is drafted as it grows, but only while it has a new voice.
 
     def __init__(
         self,
@@ -76,10 +75,9 @@ class Stream:
         if self._fresh < 1:
             return None
         fresh, self._fresh = self._fresh, 0
-        if self._latest and self._reported > _STEADY_SECONDS:
-            self._latest = replace(
-                self._latest, speech_seconds=round(self._latest.speech_seconds + fresh, 2)
-            )
+        # A second more hardly moves a long call, so it is judged anew once it has grown by a fifth.
+        if self._latest and (seconds := self._latest.speech_seconds + fresh) < 1.2 * self._reported:
+            self._latest = replace(self._latest, speech_seconds=round(seconds, 2))
             return None if self._ignored else self._latest
         self._latest = self._update()
         return self._latest
