@@ -133,8 +133,8 @@ class Adaptation:
             )
             figures = {"per_clip": clips[name].accuracy, "per_speaker": speakers.accuracy}
             self.summary["accuracy"][name] = {unit: asdict(f) for unit, f in figures.items()}
-        gain = clips["scratch"].gain_over(clips["adapted"])
-        return gain.value + gain.low > 0  # by about one standard error
+        # Among ten speakers, luck alone often puts scratch a standard error ahead.
+        return clips["scratch"].gain_over(clips["adapted"]).low > 0
 
     def _borrowing(self, own: Decision, is_tested: bool) -> Decision:
         """A few speakers can refute the base's confidence, but could never establish their own."""
