@@ -18,6 +18,11 @@ def named_under(prefix: str, arrays: Arrays) -> Arrays:
     return {name.removeprefix(prefix): v for name, v in arrays.items() if name.startswith(prefix)}
 
 
+def runs(mask: Array) -> Array:
+    """(runs, 2): where each run of true values starts and ends."""
+    return np.flatnonzero(np.diff(mask, prepend=False, append=False)).reshape(-1, 2)
+
+
 def spectra(frames: Array, window: Array, size: int | None = None) -> Array:
     """The spectrum of each row of float32, under a window and padded to `size`."""
     size = size or len(window)

@@ -125,6 +125,11 @@ def _flush(path: Path) -> None:
         os.fsync(written.fileno())
 
 
+def encodable(text: str) -> str:
+    """A file's name, or a label taken from one, need not be valid Unicode."""
+    return text.encode(errors="backslashreplace").decode()
+
+
 def csv_line(cells: Iterable[object]) -> bytes:
     """One row in UTF-8. Text that a spreadsheet would run as a formula gets a leading quote."""
     line = io.StringIO()

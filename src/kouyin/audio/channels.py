@@ -1,23 +1,34 @@
 """Choosing the channel to listen to, and noticing a second voice on another."""
 
-from collections.abc import Iterable
-
 import numpy as np
 
 from kouyin.arrays import Array, Samples
 from kouyin.audio.segment import MIN_SECONDS
-from kouyin.audio.vad import FRAME_RATE, Vad
+from kouyin.audio.vad import FRAME_RATE, Frames, Vad
 
 APART_DB = 12
 
 
-def choose_channel(blocks: Iterable[Samples], enough: float) -> tuple[int, bool]:
-    """The channel with the main voice, and whether another holds a different voice.
+class Survey:
+    """Finds the speech in every channel of a recording, block by block."""
 
-    Stops once a channel has `enough` seconds of speech.
-    """
-    main, *others = sides(*_survey(blocks, enough))
-    return main, bool(others)
+    def __init__(self, channels: int) -> None:
+        self._vads = [Vad() for _ in range(channels)]
+        self._levels: list[Array] = []
+        self._speech: list[Array] = []
+        self.seconds = np.zeros(channels)
+        """Of speech in each channel so far."""
+
+    def push(self, block: Samples, *, last: bool = False) -> list[Frames]:
+        frames = [vad.push(own, last=last) for vad, own in zip(self._vads, block, strict=True)]
+        self._levels.append(np.array([each.level for each in frames], np.float32))
+        self._speech.append(np.array([each.speech for each in frames]))
+        self.seconds += self._speech[-1].sum(axis=1) / FRAME_RATE
+        return frames
+
+    def found(self) -> tuple[Array, Array]:
+        """Each frame's level, and whether it is speech. Both are (channels, frames)."""
+        return np.hstack(self._levels), np.hstack(self._speech)
 
 
 def sides(level: Array, speech: Array) -> list[int]:
@@ -41,23 +52,3 @@ def sides(level: Array, speech: Array) -> list[int]:
         if own.sum(axis=1).max() < MIN_SECONDS / 2 * FRAME_RATE:
             return found
         found.append(int(own.sum(axis=1).argmax()))
-
-
-def _survey(blocks: Iterable[Samples], enough: float) -> tuple[Array, Array]:
-    detectors: list[Vad] = []
-    levels, speeches = [], []
-
-    def push(block: Samples, last: bool = False) -> Array:
-        frames = [d.push(channel, last=last) for d, channel in zip(detectors, block, strict=True)]
-        levels.append(np.array([f.level for f in frames], np.float32))
-        speeches.append(np.array([f.speech for f in frames]))
-        return speeches[-1].sum(axis=1)
-
-    heard = np.zeros(1)
-    for block in blocks:
-        detectors = detectors or [Vad() for _ in block]
-        heard = heard + push(block) / FRAME_RATE
-        if heard.max() >= enough:
-            break
-    push(np.zeros((len(detectors), 0), np.float32), last=True)
-    return np.concatenate(levels, axis=1), np.concatenate(speeches, axis=1)

@@ -14,7 +14,7 @@ from typing import Any, BinaryIO
 import numpy as np
 
 from kouyin.arrays import RATE, Array, Samples
-from kouyin.audio.channels import choose_channel
+from kouyin.audio.channels import Survey, sides
 from kouyin.audio.container import NotAContainer, container_blocks
 from kouyin.audio.formats import HEADERLESS, SUFFIXES, header_failure
 from kouyin.audio.listening import Listening
@@ -131,8 +131,14 @@ class Recording:
         if channel is None and len(first) > 1:
             # Look past a short `max_speech`: the second side of a call may not have spoken yet.
             enough = max(60, self.listening.max_speech or math.inf)
-            channel, self.two_voices = choose_channel(blocks, enough)
-            blocks = self.blocks()
+            survey = Survey(len(first))
+            for block in blocks:
+                survey.push(block)
+                if survey.seconds.max() >= enough:
+                    break
+            survey.push(first[:, :0], last=True)
+            channel, *others = sides(*survey.found())
+            self.two_voices, blocks = bool(others), self.blocks()
         for block in blocks:
             yield block[channel or 0]
 

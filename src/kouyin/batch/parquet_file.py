@@ -7,6 +7,7 @@ from pathlib import Path
 from types import NoneType, UnionType
 from typing import Any, get_args, get_origin, get_type_hints
 
+from kouyin.files import encodable
 from kouyin.parquet import pyarrow
 from kouyin.result import FIELDS, Result
 
@@ -41,5 +42,4 @@ def write_parquet(
 
 
 def _valid(value: object) -> object:
-    """A file's name need not be UTF-8, and Parquet's text must be."""
-    return value.encode(errors="backslashreplace").decode() if isinstance(value, str) else value
+    return encodable(value) if isinstance(value, str) else value

@@ -5,7 +5,7 @@ from functools import lru_cache
 
 import numpy as np
 
-from kouyin.arrays import Array
+from kouyin.arrays import Array, runs
 from kouyin.errors import UsageError, check_range
 from kouyin.features.pitch_track import PitchTrack
 
@@ -58,11 +58,11 @@ def contours(track: PitchTrack, *, min_frames: int = 5) -> Contours:
         raise UsageError("A pitch track needs one time for each pitch.")
 
     voiced = np.isfinite(hz) & (hz > 0)
-    runs = np.flatnonzero(np.diff(voiced, prepend=False, append=False)).reshape(-1, 2)
-    runs = runs[runs[:, 1] - runs[:, 0] >= min_frames]
+    spans = runs(voiced)
+    spans = spans[spans[:, 1] - spans[:, 0] >= min_frames]
     semitones = 12 * np.log2(np.where(voiced, hz, np.nan) / REFERENCE_HZ)
-    fitted = [_solver(stop - first) @ semitones[first:stop] for first, stop in runs.tolist()]
-    return Contours(times[runs[:, 0]], times[runs[:, 1] - 1], np.reshape(fitted, (-1, 4)))
+    fitted = [_solver(stop - first) @ semitones[first:stop] for first, stop in spans.tolist()]
+    return Contours(times[spans[:, 0]], times[spans[:, 1] - 1], np.reshape(fitted, (-1, 4)))
 
 
 def _powers(points: int) -> Array:

@@ -6,7 +6,7 @@ import numpy as np
 from praatio.textgrid import IntervalTier, PointTier, Textgrid
 
 from kouyin.analysis.explanation import Explanation, Passage
-from kouyin.files import StrPath
+from kouyin.files import StrPath, encodable
 from kouyin.report.pages import chance
 from kouyin.result import Result
 
@@ -21,7 +21,7 @@ def write_textgrid(explanation: Explanation, path: StrPath) -> None:
     def add(tiers: dict[str, Intervals], suffix: str = "") -> None:
         for name, entries in tiers.items():
             # Rounding makes neighbours meet exactly: Praat allows no overlap, however slight.
-            rounded = [(round(a, 4), min(round(b, 4), last), _encodable(t)) for a, b, t in entries]
+            rounded = [(round(a, 4), min(round(b, 4), last), encodable(t)) for a, b, t in entries]
             grid.addTier(IntervalTier(name + suffix, [e for e in rounded if e[0] < e[1]], 0, last))
 
     add({"verdict": [(explanation.start, last, _verdict(explanation.result))]})
@@ -85,8 +85,3 @@ def _outcome(result: Result) -> str:
 
 def _odds(result: Result) -> str:
     return ", ".join(f"{label} {chance(p)}" for label, p in result.probabilities.items())
-
-
-def _encodable(text: str) -> str:
-    """A label taken from a folder's name need not be valid Unicode."""
-    return text.encode(errors="backslashreplace").decode()

@@ -9,10 +9,10 @@ from typing import NamedTuple
 import numpy as np
 
 from kouyin.arrays import Array, Samples
-from kouyin.audio.channels import sides
+from kouyin.audio.channels import Survey, sides
 from kouyin.audio.recording import Recording
 from kouyin.audio.segment import Segment, Segmenter
-from kouyin.audio.vad import FRAME_RATE, HOP, Frames, Vad
+from kouyin.audio.vad import FRAME_RATE, HOP, Frames
 from kouyin.errors import AudioError, UsageError, check_range
 from kouyin.voices.clustering import ENOUGH_FOR_TWO, MAX_VOICES
 from kouyin.voices.crosstalk import crosstalk
@@ -151,24 +151,21 @@ def _survey(
     cutters = {channel: Cutter(least) for channel in wanted}
     # Look past a short `max_speech`: the voice that matters may not have spoken yet.
     enough = (listening.max_speech or math.inf) + _MINUTE * bool(len(first) > 1 or how.ignored)
-    vads, heard = [Vad() for _ in first], np.zeros(len(first))
-    levels, speech = [], []
+    survey = Survey(len(first))
 
-    def push(block: Samples, last: bool = False) -> Array:
-        frames = [vad.push(own, last=last) for vad, own in zip(vads, block, strict=True)]
-        levels.append(np.array([each.level for each in frames], np.float32))
-        speech.append(np.array([each.speech for each in frames]))
+    def push(block: Samples, last: bool = False) -> None:
+        frames = survey.push(block, last=last)
         for channel, cutter in cutters.items():
             cutter.push(frames[channel])
-        return speech[-1].sum(axis=1) / FRAME_RATE
 
     held, size = [], 0
     for block in chain([first], blocks):
         held += [block] * ((size := size + block.size) <= _HELD_SAMPLES)
-        if (heard := heard + push(block))[wanted].max() >= enough:
+        push(block)
+        if survey.seconds[wanted].max() >= enough:
             break
     push(first[:, :0], last=True)
-    return np.hstack(levels), np.hstack(speech), cutters, held if size <= _HELD_SAMPLES else None
+    return *survey.found(), cutters, held if size <= _HELD_SAMPLES else None
 
 
 def _mostly_in(speech: Array, pieces: Array) -> Array:

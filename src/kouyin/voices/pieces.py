@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from kouyin.arrays import Array, Samples
+from kouyin.arrays import Array, Samples, runs
 from kouyin.audio.vad import FRAME_RATE, HOP, Frames
 from kouyin.voices.embedding import DIMENSIONS, embed
 from kouyin.workers import single_blas
@@ -55,11 +55,6 @@ class Cutter:
         going_on = len(self._level) and self._owed <= 0
         rest = _embedded([(self._first, self._samples, self._level)] if going_on else [])
         return np.frombuffer(self._pieces + rest, PIECE)
-
-
-def runs(mask: Array) -> Array:
-    """(runs, 2): where each run of true values starts and ends."""
-    return np.flatnonzero(np.diff(mask, prepend=False, append=False)).reshape(-1, 2)
 
 
 def _embedded(cuts: list[tuple[int, Samples, Array]]) -> bytes:

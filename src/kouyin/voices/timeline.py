@@ -5,12 +5,12 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from kouyin.arrays import Array
+from kouyin.arrays import Array, runs
 from kouyin.audio.segment import MIN_SECONDS
 from kouyin.audio.vad import FRAME_RATE
 from kouyin.voices.clustering import APART, MAYBE_APART, SURELY_APART, cluster
 from kouyin.voices.crosstalk import faint
-from kouyin.voices.pieces import runs, seconds_in
+from kouyin.voices.pieces import seconds_in
 from kouyin.words import Notice, notice
 
 PAUSE, ECHO, IGNORED = 0, -1, -2
