@@ -11,6 +11,7 @@ import pytest
 
 import kouyin
 from kouyin.cli import main
+from kouyin.sounds.text import parse, passage, text_or_file
 
 SAMPLES = Path(__file__).parents[2] / "samples"
 SOUTHERN, STANDARD = (SAMPLES / f"synthetic-{name}.m4a" for name in ("southern", "standard"))
@@ -91,6 +92,18 @@ def test_the_passage_and_wrong_calls(run):
     assert [run(*words)[0] for words in ([], [STANDARD, "--text", ""])] == [2, 2]
     assert "没有普通话" in run(STANDARD, "--text", "Hello", "--lang", "zh")[2]
     assert "no --text was given" in run(STANDARD)[1]
+
+
+def test_the_saved_passage_is_a_text(run):
+    assert run("--passage", "--out", "短文.txt")[0] == 0
+    assert parse(text_or_file("短文.txt")) == parse(passage())
+    Path("短文.txt").write_text("我的短文", "utf-8")
+    assert run("--passage", "--out", "短文.txt")[0] == 2
+
+
+def test_a_table_in_chinese(run):
+    assert run(STANDARD, "--text", TEXT, "--lang", "zh", "--out", "class.csv")[0] == 0
+    assert "音节太少" in Path("class.csv").read_text("utf-8-sig")
 
 
 def test_real_readers(shared):

@@ -34,14 +34,15 @@ def sounds(
         Option(metavar="TEXT|FILE", help="What was read. By default, the corpus's or the passage."),
     ] = None,
     show_passage: Annotated[
-        bool, Option("--passage", help="Print a passage to read, with its pinyin.")
+        bool, Option("--passage", help="Print a passage with its pinyin, or save it to --out.")
     ] = False,
     by_speaker: Annotated[
         bool, Option("--by-speaker", help="One profile for all the clips of each speaker.")
     ] = False,
     as_json: options.Json = False,
     out: Annotated[
-        Path | None, Option(metavar="FILE", help="Write to a .jsonl or .csv file.")
+        Path | None,
+        Option(metavar="FILE", help="Write to a .jsonl or .csv file (--passage: .txt)."),
     ] = None,
     force: options.Force = False,
     lang: options.Language = "en",
@@ -54,7 +55,7 @@ def sounds(
     from kouyin.sounds.text import parse, text_or_file
 
     if show_passage:
-        return _show_passage()
+        return _save_passage(out, force) if out else _show_passage()
     if not inputs:
         raise UsageError("name a recording, or print a text to read with --passage")
     options.check_writable(out, ".jsonl", ".csv", force=force)
@@ -81,7 +82,7 @@ def sounds(
 
     with progress_bars() as progress:
         if out:
-            _write(profiles(), out, force)
+            _write(profiles(), out, force, wording)
             written = notice("rows_written", path=out, count=len(failed), failed=sum(failed))
             note(written.worded(wording))
         elif as_json:
@@ -91,6 +92,15 @@ def sounds(
             for code in ("kept_scale", "sounds_legend", "not_a_fault"):
                 say(notice(code).worded(wording))
     raise Exit(int(any(failed)))
+
+
+def _save_passage(out: Path, force: bool) -> None:
+    """Without the pinyin, which `--text` would take for more syllables."""
+    from kouyin.sounds.text import passage
+
+    options.check_writable(out, ".txt", force=force)
+    with writing(out, force=force) as (part,):
+        part.write_text(passage(), "utf-8-sig")
 
 
 def _show_passage() -> None:
@@ -167,25 +177,28 @@ def _marks(syllables: Iterable["Syllable"]) -> str:
     return ", ".join(marks)
 
 
-def _write(profiles: Iterable["SoundProfile"], out: Path, force: bool) -> None:
+def _write(profiles: Iterable["SoundProfile"], out: Path, force: bool, wording: Wording) -> None:
     with writing(out, force=force) as (part,), part.open("wb") as file:
         for profile in profiles:
             if out.suffix.lower() == ".jsonl":
                 file.write(f"{profile.to_json()}\n".encode())
                 continue
-            cells = _cells(profile)
+            cells = _cells(profile, wording)
             if not file.tell():
                 file.write(codecs.BOM_UTF8 + csv_line(cells))
             file.write(csv_line(cells.values()))
 
 
-def _cells(profile: "SoundProfile") -> dict[str, object]:
+def _cells(profile: "SoundProfile", wording: Wording) -> dict[str, object]:
     names = "path id speaker channel start end clips status reason message speech_seconds"
     cells = {name: getattr(profile, name) for name in names.split()}
     for key, contrast in profile.contrasts.items():
         for name in ("kept", "low", "high"):
             cells[f"{key}.{name}"] = getattr(contrast, name, None)
-        cells[f"{key}.verdict"] = contrast.verdict if contrast else profile.withheld.get(key)
+        verdict: str | None = contrast.verdict if contrast else profile.withheld.get(key)
+        if verdict and wording.language != "en":  # the codes are English words
+            verdict = notice(f"verdict_{verdict}" if contrast else verdict).worded(wording)
+        cells[f"{key}.verdict"] = verdict
         counts = contrast.tokens if contrast else (None, None)
         cells |= {f"{key}.tokens_{side}": n for side, n in zip(key.split("-"), counts, strict=True)}
     cells["pitch_hz"] = profile.pitch_hz

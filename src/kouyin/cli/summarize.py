@@ -41,7 +41,7 @@ def summarize(
     for title, amounts in (("status", mix.statuses), ("reason for no answer", mix.reasons)):
         if ranked := sorted(amounts.items(), key=lambda item: -item[1].clips):
             rows = [[name, f"{a.clips:,}", f"{a.hours:,.2f}"] for name, a in ranked]
-            table([title, "clips", "hours of speech"], rows)
+            table([title, "rows", "hours of speech"], rows)
             say()
     for each in mix.notices:
         say(each.worded(COMMAND_LINE))
