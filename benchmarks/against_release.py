@@ -3,7 +3,7 @@
     python benchmarks/against_release.py SPEECH CHECKOUT [--only ROW...]
 
 SPEECH is the folder of corpora, and CHECKOUT is the source of 0.1.0, which needs numba installed.
-All the rows take about four minutes on two cores, which must be otherwise idle.
+All the rows take about ten minutes on two cores, which must be otherwise idle.
 """
 
 import argparse
@@ -52,6 +52,12 @@ def speakers(corpus):
 def short_clips(args):
     clips = sorted((args.speech / "mandarin-cv").rglob("*.opus"))[::9]
     race(args, f"identify, {len(clips)} clips", *KOUYIN, "identify", *clips, "--json", least=1.4)
+
+
+def training(args):
+    """It does more than before, and may take twice as long."""
+    corpus = (args.speech / "mandarin-cv", "--clips-per-speaker", 4)
+    race(args, "train neural", *KOUYIN, "train", *corpus, "--out", "{out}/model.kouyin", least=0.5)
 
 
 def two_people(args):
@@ -119,5 +125,6 @@ if __name__ == "__main__":
     parser.add_argument(
         "--methods", nargs="+", choices=methods.NAMES, default=["mfcc-gmm", "gmm-svm"]
     )
-    parts = {part.__name__: part for part in (pitch, short_clips, two_people, live_calls, papers)}
+    rows = pitch, short_clips, training, two_people, live_calls, papers
+    parts = {part.__name__: part for part in rows}
     choose(parser, parts, prepare)

@@ -78,7 +78,7 @@ def against_encoding(args):
             )
         )
         encoding = marks["Listening"][-1] - marks["Listening"][0]
-        once = encoding * 3 / 4  # a third of the clips have a copy
+        once = encoding / 2  # every clip has a copy
         show("encoding the corpus and its copies", encoding, unit=" s")
         show("train over that", whole / encoding, most=1.3, unit="x")
         found = []

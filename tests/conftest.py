@@ -1,5 +1,6 @@
 import os
 import shutil
+import signal
 from dataclasses import replace
 from pathlib import Path
 
@@ -9,6 +10,9 @@ import voices
 import kouyin
 from kouyin import methods
 from kouyin.files import cache_folder
+
+# In the background, Ctrl-C is ignored, and the commands that tests start would inherit that.
+signal.signal(signal.SIGINT, signal.default_int_handler)
 
 ENCODERS = cache_folder() / "encoders"
 # Small enough for a few seconds of generated speech, and for a quick suite.

@@ -227,5 +227,5 @@ def test_no_scheduler_is_a_clear_error(monkeypatch):
         with pytest.raises(UsageError, match="address"), open_workers(1, address):
             pass
     monkeypatch.setitem(sys.modules, "distributed", None)
-    with pytest.raises(UsageError, match=r"\[cluster\]"):
-        open_workers(1, address)
+    with pytest.raises(UsageError, match=r"\[cluster\]"), open_workers(1, address):
+        pass

@@ -24,12 +24,12 @@ def test_an_edited_output_needs_force(name, held_out, model_file, tmp_path):
     }.get(name, ["explain", clip, "--model", model_file, "--out"])
     for _ in range(2):
         run(*words, out := tmp_path / name)
-    out.write_bytes(edited := out.read_bytes().replace(b"north", b"NORTH"))
+    out.write_bytes(edited := out.read_bytes().replace(b"orth", b"ORT!"))
     with pytest.raises(UsageError, match="will not be overwritten"):
         run(*words, out)
     assert out.read_bytes() == edited
     run(*words, out, "--force")
-    assert b"NORTH" not in out.read_bytes()
+    assert b"ORT!" not in out.read_bytes()
     assert set(tmp_path.iterdir()) == {clip, out}
 
 

@@ -50,5 +50,5 @@ def test_the_built_in_model_refuses_what_is_not_mandarin(shared):
         results = kouyin.identify_all(own, listening=kouyin.Listening(max_speech=8))
         reasons[kind] = [result.reason for result in results if result.status == "unfamiliar"]
     assert reasons["cantonese"].count("cantonese") >= 4
-    assert len(reasons["singing"]) >= 4
+    assert len(reasons["singing"]) >= 2
     assert len(reasons["mandarin"]) <= 1

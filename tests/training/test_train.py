@@ -57,7 +57,7 @@ def test_without_speaker_ids_there_is_a_model_but_no_figure(corpus, held_out):
     clips = [replace(clip, speaker=None) for clip in read_corpus(corpus)]
     model = kouyin.train(clips, **QUICK)
     assert model.training["validation"] is None
-    assert "without speaker ids" in model.identify(speech(), sample_rate=RATE).message
+    assert "confidence is unverified" in model.identify(speech(), sample_rate=RATE).message
     with pytest.raises(CorpusError, match="speaker id"):
         kouyin.evaluate(clips, **QUICK)
     with pytest.raises(CorpusError, match="may have heard"):

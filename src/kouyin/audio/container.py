@@ -182,8 +182,12 @@ def _seek(
     with suppress(av.FFmpegError, ZeroDivisionError):
         if container.format.name in ("wav", "w64") and codec.startswith(("adpcm", "gsm")):
             first = next(container.demux(stream))
-            pace = first.size * stream.rate / sum(frame.samples for frame in first.decode())
-            time *= 8 * pace / (stream.bit_rate or 8 * pace)
+            pace = (
+                first.size
+                * stream.codec_context.rate
+                / sum(frame.samples for frame in first.decode())
+            )
+            time *= 8 * pace / (stream.codec_context.bit_rate or 8 * pace)
 
             def byte_time(position: int) -> float:
                 return float((position - (first.pos or 0)) / pace)

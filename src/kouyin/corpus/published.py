@@ -136,7 +136,7 @@ def _sample_rate(path: str) -> int | None:
     try:  # from an open file, with no protocol allowed, so that nothing is fetched
         offline = {"protocol_whitelist": "none"}
         with Path(path).open("rb") as file, av.open(file, "r", options=offline) as media:
-            return media.streams.audio[0].rate
+            return media.streams.audio[0].codec_context.rate
     except (OSError, ValueError, IndexError, av.FFmpegError):
         return None
 

@@ -21,7 +21,7 @@ def mp3(blocks: Iterable[Samples], bit_rate: int) -> str:
     with av.open(held := io.BytesIO(), "w", "mp3", {"write_xing": "0"}) as container:
         stream = container.add_stream("libmp3lame", RATE, {"compression_level": "7"}, layout="mono")
         assert isinstance(stream, av.AudioStream)
-        stream.bit_rate = bit_rate
+        stream.codec_context.bit_rate = bit_rate
         for block in blocks:
             if len(block) > late:
                 frame = av.AudioFrame.from_ndarray(block[None, late:].clip(-1, 1), "fltp", "mono")

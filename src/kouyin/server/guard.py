@@ -43,7 +43,7 @@ class Guard:
         host, origin = client.headers.get("host", "").lower(), client.headers.get("origin")
         # Another site can point its own name at this machine, and then be its own origin here.
         if not ((name := _without_port(host)) in {"localhost", *self._names} or _is_address(name)):
-            return notice("forbidden", rule=notice("unknown_host", name=name))
+            return notice("forbidden", rule=notice("unknown_host", name=name, flag="--allow-host"))
         # A proxy may rewrite Host, so the page is also ours under an allowed name.
         site = host if origin is None else origin.lower().partition("://")[2]
         if site != host and _without_port(site) not in self._names:
