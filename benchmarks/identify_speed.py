@@ -25,7 +25,7 @@ BARE = """
 import os, sys; os.environ["ORT_DISABLE_TELEMETRY"] = "1"
 import numpy, onnxruntime
 session = onnxruntime.InferenceSession(sys.argv[1])
-session.run(None, {"power": numpy.ones((600, 201), "f")})
+session.run(None, {"power": numpy.ones((600, 201), "f"), "depth": numpy.array(6)})
 """
 
 

@@ -73,7 +73,7 @@ def fit_hou(clips, labels, speakers):
             "n_components": 64,
             "covariance_type": "diag",
             "max_iter": STEPS,
-            "reg_covar": 1e-3,
+            "reg_covar": 1e-2,  # less lets a Gaussian collapse in float32
         }
         return [
             (s, GaussianMixture(**mixture).fit(sample(part, s))) for s in (0, 1) for part in own

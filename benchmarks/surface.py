@@ -43,6 +43,7 @@ def recording(args, seconds):
         sources = decoded(args.corpus, 3 if seconds > 60 else 200)
         path = write_long(scratch / "recording.wav", sources, seconds)
         command("identify", "identify", path)
+        command("identify by voice", "identify", path, "--by-voice")
         python("identify", "kouyin.load().identify(path)", path)
         python("stream, 20 ms packets", STREAM, path)
         with serving(None, "--max-seconds", "9000", "--max-megabytes", "300") as (address, server):
@@ -54,7 +55,7 @@ def recording(args, seconds):
             row("identify", "HTTP", timed(request), server.memory_info().rss / 2**20)
         command("explain", "explain", path, "--out", scratch / "page.html")
         command("export", "export", path, "--out", scratch / "features")
-        for method in methods.NAMES[1:]:
+        for method in (name for name in args.methods if name != "neural"):
             small_model(args.corpus, method).save(model := scratch / "model.kouyin")
             command(f"identify, {method}", "identify", path, "--model", model)
 
