@@ -208,8 +208,8 @@ class Batch:
         recorded = settings_of(path) if path.is_file() and path.stat().st_size else {}
         if not recorded or recorded.get("model") == self.model.checksum:
             return None
-        then = built_in_model(recorded)
-        return then if then.checksum != self.model.checksum == load().checksum else None
+        then, today = built_in_model(recorded), load().checksum
+        return then if self.model.checksum == today and then.checksum != today else None
 
     def _write_parquet(self, inputs: Inputs, path: Path, force: bool) -> Summary:
         """Parquet cannot be added to, so the run itself goes to a hidden file that can."""

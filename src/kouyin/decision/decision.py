@@ -129,9 +129,9 @@ class Decision:
             return replace(result, status="unfamiliar").because(self._refusal(segments))
         if pooled.quality < MIN_QUALITY:
             result = result.because(_poor_audio(pooled))
-        elif (
-            pooled.seconds < self.min_seconds or not (result := self._answer(result, leaves)).accent
-        ):
+        elif pooled.seconds >= self.min_seconds:
+            result = self._answer(result, leaves)
+        if not (result.accent or result.reason):
             result = result.because(self._doubt(pooled, leaves, priors))
         if result.unfamiliar_seconds:
             left_out = {"seconds": result.unfamiliar_seconds, "cause": self._refusal(segments)}

@@ -7,6 +7,7 @@ from itertools import chain
 import numpy as np
 
 from kouyin.arrays import Array, Arrays, named_under, widened
+from kouyin.audio.vad import FRAME_RATE
 from kouyin.errors import UsageError, check_range
 from kouyin.features.whisper.encoder import Encoder
 from kouyin.features.whisper.store import GRAPH_VERSION, resolve
@@ -18,7 +19,6 @@ from kouyin.workers import Progress, Workers, local_workers, quiet
 
 _CODEBOOK_FRAMES = 40_000
 _SHARD_VALUES = 3 << 26
-_FRAME_RATE = 50
 _DOUBTFUL_SPEAKERS = 60  # adapting to this many doubles the penalty
 
 
@@ -125,7 +125,7 @@ class Neural(Method):
         if not (arrays := named_under("screen/", parameters)):  # as in models of format 1
             return Screening()
         frames = widened(features["frames"])
-        return Screen(**arrays)(frames.mean(axis=0), len(frames) / _FRAME_RATE)
+        return Screen(**arrays)(frames.mean(axis=0), len(frames) / FRAME_RATE)
 
 
 def _vlads(examples: Examples, codebook: Codebook, workers: Workers) -> Array:
@@ -151,7 +151,7 @@ def _fit_screen(
             frames, (first, length, place) = widened(job[0]["frames"]), job[1]
             start = int(place * max(0, len(frames) - length))
             parts = frames, frames[: int(first)], frames[start : start + int(length)]
-            return [(part.mean(axis=0), len(part) / _FRAME_RATE) for part in parts]
+            return [(part.mean(axis=0), len(part) / FRAME_RATE) for part in parts]
 
         draws = rng.uniform((40, 40, 0), (150, 250, 1), (len(own), 3))
         rows = chain.from_iterable(workers.map(means, zip(own.features, draws, strict=True)))
